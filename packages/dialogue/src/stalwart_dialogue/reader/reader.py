@@ -41,8 +41,8 @@ class Reader:
         self.catalogue = catalogue if isinstance(catalogue, Catalogue) else Catalogue(catalogue)
         self.language = language if isinstance(language, Language) else get_language(language)
         self.vocabulary = vocabulary or Vocabulary()
-        self._index = Index(self.catalogue.tools.values(), lexicon_of(self.language), self.vocabulary)
-        self._conclude = Concluder(self.catalogue, self._index).plan
+        self.index = Index(self.catalogue.tools.values(), lexicon_of(self.language), self.vocabulary)
+        self._conclude = Concluder(self.catalogue, self.index).plan
 
     def read(self, turn: str, context: Mapping[str, Any] | None = None, *, now: datetime | None = None) -> Plan:
         """Give the plan for a turn. `context` is the last plan's, and `now` settles days such as "tomorrow".
@@ -57,7 +57,7 @@ class Reader:
         if len(turn) > MAX_TURN:
             doubt = f"the turn is longer than {MAX_TURN:,} characters"
             return self._conclude([Draft("unread", "too-long", "", doubt=doubt)], state)
-        reading = Reading(turn.encode(errors="replace").decode().removeprefix("\ufeff"), self._index, now)
+        reading = Reading(turn.encode(errors="replace").decode().removeprefix("\ufeff"), self.index, now)
         drafts = self._answer(reading, state) if state.question else None
         drafts = drafts or self._afresh(reading, state)
         if len(drafts) > MAX_STEPS:
@@ -100,7 +100,7 @@ class Reader:
 
     def _restore(self, context: Mapping[str, Any] | None) -> Context:
         """Read a context, less whatever speaks of a tool that this catalogue lacks."""
-        state, known = Context.from_json(context), self._index.numbers
+        state, known = Context.from_json(context), self.index.numbers
         named = [name for draft in state.open for name in ([draft.tool] if draft.kind == "tool" else draft.candidates)]
         if not state.open or not all(name in known for name in named):
             state.close()
@@ -111,11 +111,11 @@ class Reader:
     def _mention(self, result: Mapping[str, Any]) -> Mention:
         if not isinstance(result, Mapping) or "result" not in result or not isinstance(result.get("tool"), str):
             raise UsageError("`results` must be a list of mappings, each with `tool`, `arguments` and `result`")
-        if (name := result["tool"]) not in self._index.numbers:
+        if (name := result["tool"]) not in self.index.numbers:
             raise UsageError(
-                f"unknown tool `{name}`: {did_you_mean(name, self._index.numbers, 'report only its calls')}"
+                f"unknown tool `{name}`: {did_you_mean(name, self.index.numbers, 'report only its calls')}"
             )
-        profile = self._index.profile(name)
+        profile = self.index.profile(name)
         return Mention(
             name, memory.plain_arguments(result.get("arguments")), memory.returned(result["result"], profile)
         )
@@ -167,13 +167,13 @@ class Reader:
     def _leaning(self, reading: Reading, state: Context) -> list[Draft] | None:
         """Read a turn that names no tool together with the one before."""
         if state.unread and len(text := "\n".join([*state.unread, reading.turn.text])) < MAX_TURN:
-            joined = Reading(text, self._index, reading.now)
+            joined = Reading(text, self.index, reading.now)
             choice = joined.choose(joined.turn.whole)
             if choice.sure and reading.request(reading.turn.whole).opening != "against":
                 drafts = joined.drafts(choice)
                 doubt = "it was read from two turns" if choice.profile.changes else ""
                 return [replace(draft, doubt=doubt) if draft.kind == "tool" else draft for draft in drafts]
-        return follow_ups.corrected(reading, state, self._index.profile(state.last.tool)) if state.last else None
+        return follow_ups.corrected(reading, state, self.index.profile(state.last.tool)) if state.last else None
 
     def _calculate(self, text: str, mentions: list[Mention], otherwise: Draft) -> Draft:
         source = mentions[-1] if mentions else Mention("")
@@ -185,13 +185,13 @@ class Reader:
 
     def _look_up(self, draft: Draft, mentions: list[Mention], *, is_listing: bool) -> None:
         """Fill what a step lacks from earlier calls, where they leave one possible value; else keep the options."""
-        profile, lexicon = self._index.profile(draft.tool), self._index.lexicon
+        profile, lexicon = self.index.profile(draft.tool), self.index.lexicon
         draft.listed = draft.listed or is_listing
         for at, slot in enumerate(missing_from(draft, profile)):
             # An amount or a text that was given once is not thereby meant again.
             if slot.holds != "id" and (slot.argument.role != "target" or slot.numeric):
                 continue
-            found = memory.recalled(slot, profile, mentions, self._index)
+            found = memory.recalled(slot, profile, mentions, self.index)
             places = [lexicon.ordinal_stems[hint] for hint in draft.hints if hint in lexicon.ordinal_stems]
             matched = [found[n] for n in memory.matching([label for _, label in found], draft.hints)]
             if len(places) == 1 == len(draft.hints) and len(found) > 1 and places[0] <= len(found):
@@ -202,11 +202,7 @@ class Reader:
                 )
             if matched and all(value == matched[0][0] for value, _ in matched):
                 draft.values = {**draft.values, slot.name: matched[0][0]}
-                if (
-                    profile.changes
-                    and not is_listing
-                    and not memory.recalled(slot, profile, mentions[-1:], self._index)
-                ):
+                if profile.changes and not is_listing and not memory.recalled(slot, profile, mentions[-1:], self.index):
                     draft.doubt = draft.doubt or "something else has been spoken of since"
                 draft.decided_by = "listing" if is_listing else "reference"
             elif not at and (is_listing or len(matched) > 1):
@@ -217,8 +213,8 @@ class Reader:
         question, drafts, turn = state.question, state.open, reading.turn
         assert question is not None
         waiting = [draft for draft in drafts if draft.kind == "tool"]
-        draft = next((each for each in waiting if missing_from(each, self._index.profile(each.tool))), None)
-        profile = self._index.profile((draft or waiting[-1]).tool) if waiting else None
+        draft = next((each for each in waiting if missing_from(each, self.index.profile(each.tool))), None)
+        profile = self.index.profile((draft or waiting[-1]).tool) if waiting else None
         slot = missing_from(draft, profile)[0] if draft and profile else None
         if follow_ups.takes_back(reading) or (follow_ups.says_only(reading, "no") and not (slot and slot.switch)):
             return [Draft("declined", "taken-back", turn.text)]
@@ -272,10 +268,10 @@ class Reader:
         return bool(evidence.name > 0.4 and (evidence.own_verb or evidence.same_action or "read" in request.actions))
 
     def _which_tool(self, reading: Reading, unclear: Draft) -> list[Draft] | None:
-        profiles = [self._index.profile(name) for name in unclear.candidates]
+        profiles = [self.index.profile(name) for name in unclear.candidates]
         place = follow_ups.picked_option(reading, [list(profile.terms) for profile in profiles])
         if place is not None:
-            first = Reading(unclear.text, self._index, reading.now)
+            first = Reading(unclear.text, self.index, reading.now)
             profile, whole = profiles[place], first.turn.whole
             filling = fill(profile, first.turn, whole, first.spans, first.now)
             return first.drafts_for(profile, first.request(whole), filling, "answer")
