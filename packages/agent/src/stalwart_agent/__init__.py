@@ -1,0 +1,1 @@
+"""agent.yaml and `Agent`. Import them from `stalwart_agents`."""
