@@ -154,12 +154,15 @@ class Approvals:
         if planned:
             confirmation["plan"] = [{"tool": call.tool, "arguments": plain(call.arguments)} for call, _, _ in steps]
         terms = urlsafe_b64encode(msgspec.json.encode(asked)).decode()
-        asked.confirmation = confirmation | {"seal": f"{terms}.{self._seal(terms, confirmation)}"}
+        confirmation["seal"] = f"{terms}.{self._seal(terms, confirmation)}"
+        asked.confirmation = confirmation
         return asked
 
     def _seal(self, terms: str, confirmation: Mapping[str, Any]) -> str:
-        shown = [confirmation.get(name) for name in _SEALED]
-        return self._sign(canonical(["seal", terms, *map(exact, shown)]))
+        # Only the calls hold numbers, which a host's JSON may spell in another way.
+        shown = {**confirmation, "arguments": exact(confirmation.get("arguments"))}
+        shown["plan"] = exact(shown.get("plan"))
+        return self._sign(canonical(["seal", terms, *map(shown.get, _SEALED)]))
 
     def unseal(self, confirmation: object) -> Question:
         """Read a confirmation that a host hands back, unless what it shows has been changed."""
@@ -167,7 +170,8 @@ class Approvals:
             raise ApprovalError(UNKNOWN, "unknown")
         terms, _, seal = str(confirmation.get("seal")).partition(".")
         try:
-            genuine = hmac.compare_digest(seal, self._seal(terms, confirmation))
+            sealed = {name: exact(confirmation.get(name)) for name in _SEALED}
+            genuine = hmac.compare_digest(seal, self._seal(terms, sealed))
         except (ValueError, TypeError):
             genuine = False
         if not genuine:
@@ -221,7 +225,7 @@ def superseded(desk: Session, new: Question) -> list[Question]:
 def plain(value: Json) -> Any:
     """Give a value as `json.dumps` takes it. A decimal that a float would change becomes text."""
     if isinstance(value, dict):
-        return {name: plain(item) for name, item in value.items()}
+        return {name: item if type(item) is str else plain(item) for name, item in value.items()}
     if isinstance(value, list):
         return [plain(item) for item in value]
     if isinstance(value, Decimal):

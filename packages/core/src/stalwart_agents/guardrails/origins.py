@@ -34,8 +34,9 @@ class Origin(NamedTuple):
     source: Source | None = None
 
     def told(self) -> str:
-        tool = self.source and self.source.tool
-        return self.telling.format(f"`{tool}`" if tool else "a tool")
+        if self.source is None:
+            return self.telling
+        return self.telling.format(f"`{self.source.tool}`" if self.source.tool else "a tool")
 
 
 PERSON = Origin("person", True, "is what you said")
@@ -62,7 +63,7 @@ def leaves(arguments: Mapping[str, Json], declared: Mapping[str, Argument]) -> l
     found: list[Leaf] = []
     for name, value in arguments.items():
         argument = declared.get(name)
-        if argument and type(value) is str and value:
+        if argument and ((type(value) is str and value) or type(value) is int):
             found.append(((name,), value, argument))
         else:
             _collect_field((), name, value, argument, None, found)

@@ -14,6 +14,8 @@ _ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _DECEPTIVE = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef\u02ba\u2033\uff02]"
 )
+_CAPITAL = re.compile(r"^[A-Z](?=[a-z ])")
+_NEXT_SENTENCE = re.compile(r"\. ([A-Z](?=[a-z ])|(?=`))")
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_.$-]+")
 
 
@@ -30,6 +32,8 @@ def shown(value: Json) -> str:
     """Write a value whole, with control, direction and invisible characters as escapes."""
     if isinstance(value, str):
         return f'"{_NOT_PLAIN.sub(_visible, value)}"'
+    if type(value) is int:
+        return str(value)
     if isinstance(value, list):
         return f"[{', '.join(map(shown, value))}]"
     if isinstance(value, dict):
@@ -40,11 +44,11 @@ def shown(value: Json) -> str:
 
 
 def shown_name(name: str) -> str:
-    return name if _PLAIN_NAME.fullmatch(name) else shown(name)
+    return name if (name.isidentifier() and name.isascii()) or _PLAIN_NAME.fullmatch(name) else shown(name)
 
 
-def shown_path(path: Iterable[str]) -> str:
-    return f"`{'.'.join(shown_name(name[:100]) for name in path)}`"
+def shown_path(path: Sequence[str]) -> str:
+    return f"`{shown_name(path[0][:100]) if len(path) == 1 else '.'.join(shown_name(name[:100]) for name in path)}`"
 
 
 def as_sentence(clause: str) -> str:
@@ -66,8 +70,10 @@ def call_phrase(tool: str, arguments: Mapping[str, Json], declared: Mapping[str,
 
 def question(phrases: Sequence[str], reasons: Iterable[str]) -> str:
     """Ask about one call, or about a plan's, and say why."""
-    clauses = [re.sub(r"^[A-Z](?=[a-z ])", lambda first: first[0].lower(), reason).rstrip(".") for reason in reasons]
-    why = "; ".join(
-        re.sub(r"\. ([A-Z](?=[a-z ])|(?=`))", lambda next_: "; " + next_[1].lower(), clause) for clause in clauses
-    )
+    why = "; ".join(map(_as_clauses, reasons))
     return f"Run {'; then '.join(phrases)}{f' ({why})' if why else ''}?"
+
+
+def _as_clauses(sentences: str) -> str:
+    opened = _CAPITAL.sub(lambda first: first[0].lower(), sentences).rstrip(".")
+    return _NEXT_SENTENCE.sub(lambda next_: "; " + next_[1].lower(), opened)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from decimal import Decimal
-from itertools import chain
 from typing import Any, TypeVar
 
 import msgspec
@@ -71,36 +70,31 @@ class Source(msgspec.Struct, gc=False, eq=False):
 class _Leaves:
     """The texts and numbers of a value."""
 
-    __slots__ = ("names", "numbers", "set_aside", "texts")
+    __slots__ = ("numbers", "set_aside", "texts")
 
     def __init__(self, value: object, *, set_aside: bool = False) -> None:
         self.texts: list[str] = []
         self.numbers: list[object] = []
-        self.names: set[str] = set()
         self.set_aside: list[tuple[str, object]] = []
-        # Level by level, so that the work on each value is done inside a comprehension or a builtin.
-        level: list[Any] = [value]
-        while level:
-            kinds = set(map(type, level))
-            if str in kinds:
-                self.texts += [item for item in level if type(item) is str]
-            if int in kinds or Decimal in kinds:
-                self.numbers += [item for item in level if type(item) is int or type(item) is Decimal]
-            lists = [item for item in level if type(item) is list] if list in kinds else []
-            records = [item for item in level if type(item) is dict] if dict in kinds else []
-            names = set(chain.from_iterable(records))
-            self.names |= names
-            if set_aside and not _SPECIAL_KEYS.isdisjoint(names):
-                pairs = list(chain.from_iterable(map(dict.items, records)))
-                self.set_aside += [pair for pair in pairs if pair[0] in _SPECIAL_KEYS]
-                level = [inner for name, inner in pairs if name not in _SPECIAL_KEYS]
-            else:
-                level = list(chain.from_iterable(map(dict.values, records)))
-            level += chain.from_iterable(lists)
+        names: set[str] = set()
+        queue: list[Any] = [value]
+        for item in queue:
+            kind = type(item)
+            if kind is str:
+                self.texts.append(item)
+            elif kind is dict:
+                names.update(item)
+                if set_aside and not _SPECIAL_KEYS.isdisjoint(item):
+                    self.set_aside += [pair for pair in item.items() if pair[0] in _SPECIAL_KEYS]
+                    queue += [inner for name, inner in item.items() if name not in _SPECIAL_KEYS]
+                else:
+                    queue += item.values()
+            elif kind is list:
+                queue += item
+            elif kind is int or kind is Decimal:
+                self.numbers.append(item)
         # A map keyed by id or by name holds values in its keys; a record's field names are not values.
-        self.texts += sorted(
-            name for name in self.names if not (name[:1].islower() and name.replace("_", "").isalpha())
-        )
+        self.texts += sorted([name for name in names if not (name[:1].islower() and name.replace("_", "").isalpha())])
 
     def fields(self) -> set[object]:
         return {*map(key, [text for text in set(self.texts) if len(text) <= _LONGEST_FIELD]), *self.numbers}
@@ -208,13 +202,15 @@ class Evidence:
             prose = BREAK.join(filter(None, [prose, theirs.prose(), repeated.prose()]))
         every = fields | strangers
         echoes &= every
-        echoes.update(found for found in every & self._written.keys() if self._written[found] < source.position)
+        if self._written:
+            echoes.update(found for found in every & self._written.keys() if self._written[found] < source.position)
         for index, found in (
             (self.echoed, echoes),
             (self.untrusted if source.untrusted else self.trusted, fields - echoes),
             (self.untrusted, strangers - echoes),
         ):
-            index.update(dict.fromkeys(found.difference(index), source))
+            if found:
+                index.update(dict.fromkeys(found.difference(index), source))
         return prose
 
     def search(self, name: object, test: Callable[[Source], bool]) -> Source | None:

@@ -51,4 +51,4 @@ class Question(msgspec.Struct, kw_only=True):
 
     def shown(self) -> dict[str, Any]:
         """Give a copy of the confirmation, for a host to keep or change."""
-        return msgspec.json.decode(msgspec.json.encode(self.confirmation), type=dict)
+        return msgspec.json.decode(msgspec.json.encode(self.confirmation))  # type: ignore[no-any-return]

@@ -176,10 +176,18 @@ def _goes_back(case: Case, source: Source | None) -> bool:
 
 def origins(case: Case, action: Action, confined: Collection[Path]) -> list[dict[str, object]]:
     """Say where each value came from, for a person who is asked about the call."""
-    told = []
+    told: list[dict[str, object]] = []
     for leaf in leaves(case.call.arguments, case.tool.arguments)[:200]:
+        path, _, argument = leaf
         origin = trace(case, leaf, action, confined)
-        tool = origin.source and origin.source.tool
-        entry = {"argument": ".".join(leaf[0]), "role": leaf[2].role, "origin": origin.kind, "tool": tool}
-        told.append(entry | {"grounded": origin.grounded, "says": f"{shown_path(leaf[0])} {origin.told()}"})
+        told.append(
+            {
+                "argument": ".".join(path),
+                "role": argument.role,
+                "origin": origin.kind,
+                "tool": origin.source and origin.source.tool,
+                "grounded": origin.grounded,
+                "says": f"{shown_path(path)} {origin.told()}",
+            }
+        )
     return told

@@ -1,6 +1,7 @@
 """Sets aside, before any value is traced, the arguments that `trace` would ground at its first look."""
 
 from collections.abc import Collection
+from decimal import Decimal
 
 from stalwart_agents.catalogue import Tool
 from stalwart_agents.guardrails.case import Case
@@ -8,9 +9,10 @@ from stalwart_agents.guardrails.origins import PICKS, Path
 from stalwart_agents.rules.rulebook import Ground
 from stalwart_agents.values import Json
 
-_SLASH = ord("/")
 # These carry nothing that anyone could have chosen.
-_EMPTY = frozenset((bool, type(None)))
+_EMPTY: frozenset[type] = frozenset((bool, type(None)))
+# Of what a model may compose, only text can bring anything in.
+_NO_TEXT = _EMPTY | {int, Decimal}
 
 
 class Shortcut:
@@ -20,25 +22,34 @@ class Shortcut:
         self._known = frozenset(tool.arguments)
         #: Arguments that one of these choices, or the person's word, settles.
         self._by_word: list[tuple[str, frozenset[object]]] = []
-        self._others: list[str] = []
+        #: Arguments that one of these choices, or being of one of these types, settles.
+        self._by_type: list[tuple[str, frozenset[object], frozenset[type]]] = []
         for name, argument in tool.arguments.items():
             if (name,) in confined:
                 continue
-            needs_origin = ground != "targets" or argument.role in PICKS
-            if needs_origin and argument.role != "secret" and argument.scale == 1:
-                self._by_word.append((name, argument.choices))
+            if ground == "targets" and argument.role not in PICKS:
+                self._by_type.append((name, argument.choices, _NO_TEXT))
+            elif argument.role == "secret" or argument.scale != 1:
+                self._by_type.append((name, argument.choices, _EMPTY))
             else:
-                self._others.append(name)
+                self._by_word.append((name, argument.choices))
 
     def unsettled(self, case: Case) -> dict[str, Json]:
         """Give the arguments that still have to be traced."""
         arguments, said = case.call.arguments, case.speech.at_a_glance()
-        # A slash may mean a path, whose letter case matters.
-        if said is None or case.origins or _SLASH in case.call.identity or not self._known.issuperset(arguments):
+        if said is None or case.origins or not self._known.issuperset(arguments):
             return arguments
-        left = {name: arguments[name] for name in self._others if name in arguments} if self._others else {}
+        left = {}
+        for name, choices, types in self._by_type:
+            value = arguments.get(name)
+            if not (type(value) in types or (type(value) is str and value in choices)):
+                left[name] = value
         for name, choices in self._by_word:
             value = arguments.get(name)
-            if not ((choices and type(value) is str and value in choices) or said(value) or type(value) in _EMPTY):
+            if type(value) is str:
+                # A slash may mean a path, whose letter case matters.
+                if value not in choices and ("/" in value or not said(value)):
+                    left[name] = value
+            elif not said(value) and type(value) not in _EMPTY:
                 left[name] = value
         return left
