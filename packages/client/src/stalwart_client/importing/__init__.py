@@ -1,0 +1,8 @@
+"""Reads the tools that a team already has. Each reader gives a `Source`, or raises `CatalogueError` at a line."""
+
+from stalwart_client.importing.lists import read_list
+from stalwart_client.importing.mcp import read_mcp
+from stalwart_client.importing.python import read_python
+from stalwart_client.importing.source import Call, Skipped, Source, SourceTool, catalogue_of
+
+__all__ = ["Call", "Skipped", "Source", "SourceTool", "catalogue_of", "read_list", "read_mcp", "read_python"]
