@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from msgspec import Struct
 
 from stalwart_dialogue.learning.cases import NO_TOOL, Case
+from stalwart_dialogue.learning.names import is_name
 from stalwart_dialogue.personal import Scanner
 from stalwart_dialogue.reader import Plan, Reader
 from stalwart_dialogue.wording import words_in
@@ -18,7 +19,7 @@ _PROMISES: dict[CheckName, str] = {
     "no-new-mistake": "no rated turn newly reaches a wrong tool",
     "no-new-write": "no rated turn newly runs a write, and each that was declined still is",
     "own-words": "every tool that its own name or first sentence reached still is, and no other newly is",
-    "no-personal-data": "no new phrase holds personal data, a figure or an identifier",
+    "no-personal-data": "no new phrase holds personal data, a name, a figure or an identifier",
 }
 _PLAIN_WORDS = re.compile(r"[^\W\d_]+(?:[ '’-][^\W\d_]+)*")
 
@@ -56,6 +57,8 @@ class Judge:
         self.reader, self.cases, self.scanner = reader, cases, scanner
         self.before = cache(reader.read)
         tools = reader.catalogue.tools.values()
+        #: The stems of each text.
+        self.stems = cache(reader.index.lexicon.phrase)
         self._writes = {tool.name for tool in tools if tool.kind != "read"}
         self._own = [
             Case(text, tool.name)
@@ -66,7 +69,13 @@ class Judge:
 
     def is_private(self, phrase: str) -> bool:
         """Say whether a phrase is anything but plain words that identify no one."""
-        return not _PLAIN_WORDS.fullmatch(phrase) or bool(self.scanner.scan(phrase))
+        return (
+            not _PLAIN_WORDS.fullmatch(phrase) or any(map(is_name, phrase.split())) or bool(self.scanner.scan(phrase))
+        )
+
+    def private_stems(self, text: str) -> set[str]:
+        """Give the stems of the personal data in a turn, since one word of an identifier is enough to give it away."""
+        return {stem for found in self.scanner.scan(text) for stem in self.stems(text[found.start : found.end])}
 
     def harms(self, after: Reader) -> Iterator[Harm]:
         """List all that another vocabulary's reader does worse."""

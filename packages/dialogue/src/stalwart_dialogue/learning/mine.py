@@ -1,55 +1,59 @@
 """Finds the phrases that several people have used for one tool, and for no other."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from itertools import pairwise
 
 from stalwart_dialogue.learning.cases import Case
-from stalwart_dialogue.personal import Scanner
-from stalwart_dialogue.reader import Reader
+from stalwart_dialogue.learning.checks import Judge, picks
+from stalwart_dialogue.learning.names import value_places
 from stalwart_dialogue.reader.instructions import Reading
 
 #: A phrase needs this many people behind it, in this many different turns.
 MIN_PEOPLE, MIN_TURNS = 3, 2
 #: The least share of the turns with a phrase that must mean its tool.
-MIN_SHARE = 0.8
-_NAMED = frozenset({"person", "place", "email", "id", "text", "query", "path", "url"})
+MIN_SHARE = 0.85
+# A word is taken for a value if it stands as one in this share of its turns.
+_VALUE_SHARE = 0.5
 
-Stems = tuple[str, ...]
 
-
-def phrases_for(reader: Reader, cases: list[Case], scanner: Scanner) -> dict[str, list[str]]:
-    """List each tool's new phrases."""
-    readings = [
-        (case, Reading(scanner.mask(case.text), reader.index, None)) for case in cases if case.means is not None
-    ]
-    values = Counter(reading.turn.stems[at] for case, reading in readings for at in _values(reading, case))
-    uses: dict[Stems, list[Case]] = defaultdict(list)
-    spelt: dict[Stems, Counter[str]] = defaultdict(Counter)
-    for case, reading in readings:
-        for stems, text in dict(_phrases(reading)).items():
-            uses[stems].append(case)
-            spelt[stems][text] += 1
+def phrases_for(judge: Judge) -> dict[str, list[str]]:
+    """List, for each tool, the words and pairs of words that would bring it turns that it now misses."""
+    cases = [case for case in judge.cases if case.means is not None]
+    holding: dict[str, set[int]] = defaultdict(set)
+    as_value: Counter[str] = Counter()
+    spellings: dict[frozenset[str], Counter[str]] = defaultdict(Counter)
+    for number, case in enumerate(cases):
+        reading = Reading(case.text, judge.reader.index, None)
+        turn, values = reading.turn, value_places(reading)
+        places = sorted({word.at for word in reading.request(turn.whole).words})
+        as_value.update({turn.stems[at] for at in values.intersection(places)})
+        for at in places:
+            holding[turn.stems[at]].add(number)
+        if case.means and picks(judge.before(case.text)) != {case.means}:
+            private = judge.private_stems(case.text)
+            usable = [
+                at
+                for at in places
+                if at not in values and turn.stems[at] not in private and turn.plain[at] not in turn.lexicon.stop
+            ]
+            for group in (*zip(usable), *pairwise(usable)):
+                spellings[frozenset(turn.stems[at] for at in group)][
+                    " ".join(turn.raw[at].lower() for at in group)
+                ] += 1
     found: dict[str, list[str]] = defaultdict(list)
-    for stems, using in uses.items():
-        tool = Counter(case.means for case in using).most_common(1)[0][0]
-        backing = [case for case in using if case.means == tool]
-        people = {person for case in backing for person in case.people}
-        if not tool or len(people) < MIN_PEOPLE or len(backing) < max(MIN_TURNS, MIN_SHARE * len(using)):
+    learnt: set[str] = set()
+    for stems in sorted(spellings, key=len):
+        if not learnt.isdisjoint(stems) or any(as_value[stem] >= _VALUE_SHARE * len(holding[stem]) for stem in stems):
             continue
-        if not any(values[stem] for stem in stems):
-            found[tool].append(spelt[stems].most_common(1)[0][0])
+        using = [cases[number] for number in set.intersection(*(holding[stem] for stem in stems))]
+        if (tool := _agreed_tool(using)) and not judge.is_private(phrase := spellings[stems].most_common(1)[0][0]):
+            found[tool].append(phrase)
+            learnt |= stems if len(stems) == 1 else set()
     return found
 
 
-def _phrases(reading: Reading) -> Iterator[tuple[Stems, str]]:
-    """Give each telling word of a turn, and each pair of neighbours among them."""
-    turn = reading.turn
-    places = sorted({word.at for word in reading.request(turn.whole).words if not word.is_value})
-    for group in (*zip(places), *pairwise(places)):
-        yield tuple(turn.stems[at] for at in group), " ".join(turn.raw[at].lower() for at in group)
-
-
-def _values(reading: Reading, case: Case) -> set[int]:
-    """Give the tokens that may name someone or something."""
-    return {at for span in reading.spans for at in range(span.start, span.end)}
+def _agreed_tool(using: list[Case]) -> str | None:
+    """Give the tool that enough people, in enough turns, meant by a phrase."""
+    tool, count = Counter(case.means for case in using).most_common(1)[0]
+    people = {person for case in using if case.means == tool for person in case.people}
+    return tool if len(people) >= MIN_PEOPLE and count >= max(MIN_TURNS, MIN_SHARE * len(using)) else None

@@ -41,12 +41,12 @@ def learn(
     """Propose `vocabulary` with the phrases that `records`, oldest first, support. Nothing is stored or changed."""
     judge = _judge(catalogue, vocabulary, records, language, own_identifiers)
     reader = judge.reader
-    had, mined = reader.vocabulary.tools, phrases_for(reader, judge.cases, judge.scanner)
+    had, mined = reader.vocabulary.tools, phrases_for(judge)
     for _ in range(_MOST_ROUNDS):
         joined = Vocabulary({tool: [*had.get(tool, ()), *mined.get(tool, ())] for tool in {*had, *mined}})
         after = Reader(reader.catalogue, language=reader.language, vocabulary=joined)
         harms = list(judge.harms(after))
-        kept = _without_culprits(mined, harms, reader)
+        kept = _without_culprits(mined, harms, judge)
         if kept == mined:
             break
         mined = kept
@@ -79,11 +79,12 @@ def _judge(
     return Judge(reader, cases_of(records, reader.index.numbers), Scanner(own_identifiers))
 
 
-def _without_culprits(mined: dict[str, list[str]], harms: list[Harm], reader: Reader) -> dict[str, list[str]]:
-    """Drop the phrases that share a word with a turn that got worse."""
-    stems = reader.index.lexicon.stems
-    said = {stem for harm in harms for stem in stems(harm.text)}
-    kept = {tool: [each for each in phrases if said.isdisjoint(stems(each))] for tool, phrases in mined.items()}
+def _without_culprits(mined: dict[str, list[str]], harms: list[Harm], judge: Judge) -> dict[str, list[str]]:
+    """Drop each phrase that led a turn astray."""
+    kept = dict(mined)
+    for harm in harms:
+        for tool in harm.tools & kept.keys():
+            kept[tool] = [each for each in kept[tool] if not judge.stems(each) <= judge.stems(harm.text)]
     return {tool: phrases for tool, phrases in kept.items() if phrases}
 
 

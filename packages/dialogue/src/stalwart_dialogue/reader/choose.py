@@ -19,6 +19,8 @@ _IN_THE_RUNNING = 0.4
 # Nothing is weighed where the leader scores under the first, and no other tool where its odds are under the second.
 _FAINT, _OUT_OF_REACH = 0.15, -2.5
 _CERTAIN = 20.0
+# For each word of a learnt phrase: how far the other words may favour a rival, and how many may be strange to it.
+_TAUGHT_LEAD, _TAUGHT_STRANGE = 0.3, 1.5
 _INFO = frozenset({"info"})
 
 
@@ -126,12 +128,8 @@ class Candidate(NamedTuple):
 def candidates_for(request: Request) -> list[Candidate]:
     """List the few tools that a request most likely asks for, best first."""
     index = request.index
-    said = frozenset(word.pointer.entry.stem for word in request.words if not word.is_value) if index.learnt else None
-    learnt = index.learnt.get(said, ()) if said else ()
-    settled = request.named if request.named is not None else min(learnt) if len(learnt) == 1 else None
-    if settled is not None:
-        rule = "named" if request.named is not None else "vocabulary"
-        return [Candidate(index.profiles[settled], _weigh(request, settled, 0.0, ()), _CERTAIN, rule)]
+    if request.named is not None:
+        return [Candidate(index.profiles[request.named], _weigh(request, request.named, 0.0, ()), _CERTAIN, "named")]
     scores: dict[int, float] = {}
     so_far = scores.get
     for _, pointer, weight, _, _ in request.words:
@@ -151,6 +149,31 @@ def candidates_for(request: Request) -> list[Candidate]:
             if len(found) == 1 and found[0].odds < _OUT_OF_REACH:
                 break
     return sorted(found, key=attrgetter("odds"), reverse=True)
+
+
+def taught_first(request: Request, number: int, places: set[int], others: list[Candidate]) -> list[Candidate]:
+    """Put first the tool whose learnt phrase was said, unless the rest of the request speaks against it."""
+    profile = request.index.profiles[number]
+    rest = [word for word in request.words if word.at not in places]
+    strange = sum(word.burden for word in rest if number not in word.pointer.scores)
+    # "Cancel my haul" is not `list_orders`, whatever a haul is.
+    if (
+        request.verb not in places
+        and request.verb in request.verb_places
+        and request.asks_other_than(profile)
+        and (profile.tool.kind == "read" or profile.changes)
+    ):
+        return []
+    for rival in (each for each in others if each.profile is not profile):
+        theirs = request.index.numbers[rival.profile.name]
+        lead = sum(
+            word.weight * (word.pointer.scores.get(theirs, 0.0) - word.pointer.scores.get(number, 0.0)) for word in rest
+        )
+        if lead > _TAUGHT_LEAD * len(places):
+            return []
+    if strange > _TAUGHT_STRANGE * len(places):
+        return []
+    return [Candidate(profile, _weigh(request, number, 0.0, ()), _CERTAIN, "vocabulary")]
 
 
 def _one_or_many(request: Request, finalists: list[int]) -> list[int]:

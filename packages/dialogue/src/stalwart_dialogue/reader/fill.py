@@ -49,18 +49,21 @@ def fill(
     now: datetime | None,
     wanted: Sequence[str] = (),
     settled: Collection[str] = (),
+    naming: Collection[int] = (),
 ) -> Filling:
     """Fill a tool's slots from a part of a turn.
 
     `wanted` names the slots that a question awaits, the one asked about first; `settled`, those that have a value.
+    `naming` has the tokens that stand for the tool itself.
     """
     spans = [span for span in spans if part.start <= span.start < part.end and not _is_label(span, profile, turn)]
-    filling = Filling(unused=spans)
+    spans = [span for span in spans if span.start not in naming]
+    filling = Filling(unused=spans, taken=set(naming))
     if not profile.slots:
         return filling
     spans = _for_this_tool(spans, profile, turn)
     text = offered_text(profile, turn, part, spans)
-    valued = set(_tokens_of(spans))
+    valued = {*_tokens_of(spans), *naming}
     shared = [*spans, *text, *offered_words(profile, turn, part, valued)]
     surroundings: dict[Span, tuple[dict[str, float], str]] = {}
     names = {stem for slot in profile.slots for stem in slot.named}

@@ -54,11 +54,10 @@ def _verb_classes(word: str, lexicon: Lexicon) -> frozenset[str]:
 class Profile:
     """A tool as the reader sees it."""
 
-    def __init__(self, tool: Tool, lexicon: Lexicon, phrases: Iterable[str]) -> None:
+    def __init__(self, tool: Tool, lexicon: Lexicon) -> None:
         self.tool, self.name, self._lexicon = tool, tool.name, lexicon
         description = tool.description[:_MAX_DESCRIPTION].strip()
         self.summary = _SENTENCE_END.split(description, 1)[0]
-        self.phrases = [stems for phrase in phrases if (stems := lexicon.stems(phrase))]
         #: Whether it is known to change something; the engine also takes a tool of unclear purpose for a write.
         self.changes = tool.kind != "read" and not tool.fetches and not _is_only_presumed(tool, self.summary, lexicon)
         self.head_last = lexicon.language.head_last
@@ -75,7 +74,7 @@ class Profile:
             (DESCRIPTION, lexicon.stems(description[len(self.summary) :])),
             (CHOICE, lexicon.stems(" ".join(choice for choice in choices if isinstance(choice, str)))),
             (SUMMARY, lexicon.stems(self.summary)),
-            (NAME, [*map(lexicon.stem, named), *(stem for phrase in self.phrases for stem in phrase)]),
+            (NAME, list(map(lexicon.stem, named))),
             (NAME, [f"#{sort}" for word in named for sort in lexicon.language.sorts.get(word, ())]),
         ):
             self.terms.update(dict.fromkeys(stems, weight))
@@ -103,11 +102,9 @@ class Profile:
 
     @cached_property
     def pairs(self) -> frozenset[tuple[str, str]]:
-        """The stems that stand side by side in its name, its description or a learnt phrase."""
+        """The stems that stand side by side in its name or its description."""
         texts = (self.name, self.tool.description[:_MAX_DESCRIPTION])
-        return frozenset(
-            pair for stems in (*map(self._lexicon.stems, texts), *self.phrases) for pair in pairwise(stems)
-        )
+        return frozenset(pair for text in texts for pair in pairwise(self._lexicon.stems(text)))
 
     @cached_property
     def lists(self) -> bool:
@@ -164,17 +161,18 @@ class Index:
     def __init__(self, tools: Iterable[Tool], lexicon: Lexicon, vocabulary: Vocabulary) -> None:
         self.lexicon = lexicon
         usable = sorted((tool for tool in tools if not tool.broken), key=lambda tool: tool.name)
-        self.profiles = [Profile(tool, lexicon, vocabulary.tools.get(tool.name, ())) for tool in usable]
+        self.profiles = [Profile(tool, lexicon) for tool in usable]
         self.numbers = {profile.name: number for number, profile in enumerate(self.profiles)}
         #: Names that no one would type as an ordinary word.
         self.spelt = {name.lower(): number for name, number in self.numbers.items() if len(words_in(name)) > 1}
         self._tools_with: dict[str, dict[int, float]] = defaultdict(dict)
-        self.learnt: dict[frozenset[str], set[int]] = defaultdict(set)
+        #: Each learnt phrase and its tool, under one of its stems.
+        self.learnt: dict[str, list[tuple[frozenset[str], int]]] = defaultdict(list)
         for number, profile in enumerate(self.profiles):
             for term, weight in profile.terms.items():
                 self._tools_with[term][number] = weight
-            for phrase in profile.phrases:
-                self.learnt[frozenset(phrase)].add(number)
+            for stems in filter(None, map(lexicon.phrase, vocabulary.tools.get(profile.name, ()))):
+                self.learnt[min(stems)].append((stems, number))
         #: Words that a person may type in two halves: "round trip".
         self.compounds = {word for each in self.profiles for word in words_in(each.name) if len(word) > 5}
         self.compounds -= lexicon.words["looking"]
@@ -225,7 +223,7 @@ class Index:
             weights = {each.stem: each.rarity * self.telling(each.stem) for each in entries}
             return {stem: weight / sum(weights.values()) for stem, weight in weights.items()}
 
-        names = [shares(profile.things), *(dict.fromkeys(each, 1 / len(set(each))) for each in profile.phrases)]
+        names = [shares(profile.things)]
         if "." in profile.name:  # What comes before the dot may be only a namespace.
             names.append(shares(profile.nouns(profile.name.rpartition(".")[2])))
         opening = NOTHING.union(*(self.lexicon.entry(word).actions for word in words_in(profile.summary)[:1]))

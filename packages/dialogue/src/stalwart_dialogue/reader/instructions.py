@@ -6,7 +6,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from stalwart_agents.language import Speech
-from stalwart_dialogue.reader.choose import THRESHOLD, Candidate, candidates_for, confidence, fit_of, is_plain
+from stalwart_dialogue.reader.choose import (
+    THRESHOLD,
+    Candidate,
+    candidates_for,
+    confidence,
+    fit_of,
+    is_plain,
+    taught_first,
+)
 from stalwart_dialogue.reader.context import Draft
 from stalwart_dialogue.reader.fill import Filling, fill
 from stalwart_dialogue.reader.index import ARGUMENT, Index, Profile
@@ -47,6 +55,7 @@ class Reading:
         self.turn, self.index, self.now = Turn(text, index.lexicon), index, now
         self._requests: dict[tuple[int, int], Request] = {}
         self._choices: dict[tuple[int, int], Choice] = {}
+        self._was_taught = False
 
     @cached_property
     def spans(self) -> list[Span]:
@@ -62,8 +71,24 @@ class Reading:
     def choose(self, part: Part) -> Choice:
         """Find the leading tool for a part, fill it, and say how sure that is."""
         if part[:2] not in self._choices:
-            self._choices[part[:2]] = self._choose(part)
+            choice = self._choose(part)
+            self._choices[part[:2]] = self._taught(choice) if self.index.learnt else choice
         return self._choices[part[:2]]
+
+    def _taught(self, choice: Choice) -> Choice:
+        """Let a learnt phrase choose, where the tools' own words chose nothing or something else."""
+        request = choice.request
+        if request.named is not None or not (taught := request.taught()):
+            return choice
+        profile = self.index.profiles[taught[0]]
+        if (choice.sure and choice.profile is profile) or not (
+            first := taught_first(request, *taught, choice.candidates)
+        ):
+            return choice
+        self._was_taught = True
+        return Choice(
+            request, first, fill(profile, self.turn, request.part, self.spans, self.now, naming=taught[1]), 1.0
+        )
 
     def _choose(self, part: Part) -> Choice:
         request = self.request(part)
@@ -76,9 +101,7 @@ class Reading:
         filling = fill(candidates[0].profile, self.turn, part, self.spans, self.now)
         chance = 1.0 if is_plain(request, candidates, filling) else confidence(fit_of(request, candidates, filling))
         profile, evidence, _, settled_by = candidates[0]
-        if profile.changes and not (
-            evidence.same_action or evidence.like_action or evidence.own_verb or settled_by or profile.phrases
-        ):
+        if profile.changes and not (evidence.same_action or evidence.like_action or evidence.own_verb or settled_by):
             # With no verb of its kind, a write is allowed a third of the doubt; and "close it" never means `merge`.
             chance = 0.0 if evidence.other_action and request.verb in request.verb_places else chance**3
         elif profile.changes and evidence.no_name and evidence.foreign_object and not settled_by:
@@ -173,6 +196,8 @@ class Reading:
 
     def doubt(self, profile: Profile, request: Request, filling: Filling) -> str:
         """Say why the values found for a write may not be all that the person meant; nothing if they are."""
+        if self._was_taught and profile.tool.kind != "read":
+            return "the reading rests on a learnt phrase"  # So no thumb can teach us to run a write.
         if not profile.changes:
             return ""
         turn, words = self.turn, self.turn.lexicon.words

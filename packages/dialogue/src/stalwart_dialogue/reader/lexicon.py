@@ -9,7 +9,7 @@ from typing import NamedTuple
 import Stemmer  # type: ignore[import-not-found]  # It ships no types.
 
 from stalwart_agents.language import Language
-from stalwart_agents.language.tokens import unaccented
+from stalwart_agents.language.tokens import composed, tokenise, unaccented
 from stalwart_agents.language.vocabulary import file_endings, listed
 from stalwart_dialogue.wording import by_word, data, file_of, words_in
 
@@ -97,6 +97,11 @@ class Lexicon:
     def stems(self, text: str) -> list[str]:
         """List the stems of the telling words in a name or a description."""
         return [self.stem(word) for word in words_in(text) if word not in self.stop]
+
+    def phrase(self, text: str) -> frozenset[str]:
+        """Give the stems that a turn must hold, in any order, to have said a phrase."""
+        plain = tokenise(composed(text), self.language.starters).plain
+        return frozenset(self.stem(word) for word in plain if word not in self.stop)
 
     def is_looking(self, word: str) -> bool:
         """Say whether a word that opens a tool's name or description only says that it finds something out."""

@@ -27,8 +27,8 @@ def lint(catalogue: object, *, language: str | Language = "en", vocabulary: Voca
     """List writes with no undo, tools that the reader cannot tell apart, and names that it takes for grammar."""
     tools = (catalogue if isinstance(catalogue, Catalogue) else Catalogue(catalogue)).tools.values()
     lexicon = lexicon_of(language if isinstance(language, Language) else get_language(language))
-    index = Index(tools, lexicon, vocabulary or Vocabulary())
-    return [*_no_undo(index), *_indistinct(index), *_grammar_names(index)]
+    index, learnt = Index(tools, lexicon, Vocabulary()), vocabulary or Vocabulary()
+    return [*_no_undo(index), *_indistinct(index, learnt), *_grammar_names(index, learnt)]
 
 
 def _no_undo(index: Index) -> Iterator[Lint]:
@@ -39,12 +39,14 @@ def _no_undo(index: Index) -> Iterator[Lint]:
             yield Lint("no-undo", (tool.name,), message)
 
 
-def _indistinct(index: Index) -> Iterator[Lint]:
+def _indistinct(index: Index, vocabulary: Vocabulary) -> Iterator[Lint]:
     """Group tools of one action whose names, and summaries, say nothing that the others' do not."""
     groups = defaultdict(list)
     for profile in index.profiles:
         nouns = frozenset(each.stem for each in (*profile.things, *profile.nouns(profile.summary)))
-        learnt = frozenset(stem for phrase in profile.phrases for stem in phrase)
+        learnt = frozenset(
+            stem for each in vocabulary.tools.get(profile.name, ()) for stem in index.lexicon.stems(each)
+        )
         action = frozenset({"read"}) if profile.tool.kind == "read" else profile.action.kinds
         groups[action, profile.lists, nouns | learnt].append(profile.name)
     for names in groups.values():
@@ -54,9 +56,9 @@ def _indistinct(index: Index) -> Iterator[Lint]:
             yield Lint("indistinct", tuple(names), message)
 
 
-def _grammar_names(index: Index) -> Iterator[Lint]:
+def _grammar_names(index: Index, vocabulary: Vocabulary) -> Iterator[Lint]:
     for profile in index.profiles:
-        if index.lexicon.stop.issuperset(words_in(profile.name)) and not profile.phrases:
+        if index.lexicon.stop.issuperset(words_in(profile.name)) and not vocabulary.tools.get(profile.name):
             described = any(weight == SUMMARY for weight in profile.terms.values())
             effect = "only its description can lead to it" if described else "no turn can reach it"
             message = f"the reader takes the name `{profile.name}` for grammar, so {effect}: name what it acts on"

@@ -163,6 +163,18 @@ class Request:
         self.verb_places.add(at)
         return True
 
+    def taught(self) -> tuple[int, set[int]] | None:
+        """Give the one tool with the most of its learnt phrases' words here, and those words' places."""
+        turn = self.turn
+        said = {turn.stems[word.at]: word.at for word in self.words if word.at not in turn.quoted}
+        places: dict[int, set[int]] = {}
+        for stem in said.keys() & self.index.learnt.keys():
+            for phrase, number in self.index.learnt[stem]:
+                if phrase <= said.keys():
+                    places.setdefault(number, set()).update(map(said.__getitem__, phrase))
+        ranked = sorted(places.items(), key=lambda pair: -len(pair[1]))
+        return None if not ranked or (ranked[1:] and len(ranked[1][1]) == len(ranked[0][1])) else ranked[0]
+
     @property
     def clause(self) -> range:
         """The tokens from its verb to the next comma or full stop."""
@@ -183,7 +195,8 @@ class Request:
         entries = [word.pointer.entry for word in self.words[:1]]
         actions = self.index.shape(self.index.numbers[profile.name]).actions
         is_its_verb = any(each.stem in profile.terms or not actions.isdisjoint(each.actions) for each in entries)
-        return is_its_verb or self.named is not None or any(map(profile.action.is_like, self.actions))
+        is_named = self.named is not None or self.taught() is not None
+        return is_its_verb or is_named or any(map(profile.action.is_like, self.actions))
 
     def left_over(self, profile: Profile, filling: Filling, near: float = 0.2) -> list[int]:
         """List the telling tokens that are neither the tool's words, nor near them, nor in a value."""

@@ -15,7 +15,7 @@ class _Stored(Struct):
 
 
 class Vocabulary:
-    """Words or phrases for each tool, each read as one more name for it. Tools that a catalogue lacks are ignored."""
+    """Words or phrases for each tool, which bear only on a turn that holds one. Unknown tools are ignored."""
 
     def __init__(self, tools: Mapping[str, Iterable[str]] | None = None) -> None:
         found = {}
