@@ -194,11 +194,12 @@ def test_uv_syncs_a_clone_and_takes_our_names_from_it(target, clone):
 
 def test_an_extra_installs_another_of_our_distributions_from_wheels(tmp_path, offline, clone, dist):
     run(sys.executable, "-m", "build", "--no-isolation", "--wheel", "--outdir", tmp_path, clone / "packages/verify")
-    run(sys.executable, "-m", "pip", "download", "-d", tmp_path, "-c", ROOT / "constraints/verify.txt", "z3-solver")
+    theirs = {"ast-grep-py", "packaging", "z3-solver"}
+    run(sys.executable, "-m", "pip", "download", "-d", tmp_path, "-c", ROOT / "constraints/verify.txt", *theirs)
     target = Target(tmp_path, [*offline, "--find-links", tmp_path])
     target.pip("--find-links", dist, f"stalwart-agents[verify]=={CORE['version']}")
 
-    assert target.works() == LIGHT | {"stalwart-agents-verify", "z3-solver"}
+    assert target.works() == LIGHT | {"stalwart-agents-verify", *theirs}
 
 
 def test_each_extra_of_a_clone_names_every_distribution_of_ours_that_it_needs():

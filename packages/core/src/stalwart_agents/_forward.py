@@ -12,6 +12,8 @@ def forwarded(package: str, extra: str) -> Iterator[None]:
     except ModuleNotFoundError as cause:
         if cause.name != package:
             raise
-        raise ImportError(
-            f'this needs the `{extra}` extra: in a clone of Stalwart, run pip install ".[{extra}]"'
-        ) from None
+        raise ImportError(needs_extra(extra)) from None
+
+
+def needs_extra(extra: str, what: str = "this") -> str:
+    return f'{what} needs the `{extra}` extra: in a clone of Stalwart, run pip install ".[{extra}]"'

@@ -57,6 +57,15 @@ def test_a_mistake_gets_one_line_and_exit_code_2(stalwart, line, cause):
     assert cause in err
 
 
+def test_a_command_of_a_missing_extra_says_how_to_get_it(stalwart, monkeypatch):
+    monkeypatch.setattr("importlib.metadata.entry_points", lambda group: [])
+
+    status, _, err = stalwart("rules diff old.yaml new.yaml")
+
+    assert (status, 'pip install ".[verify]"' in err) == (2, True)
+    assert "find the faults in a policy (needs the verify extra)" in stalwart("--help").out
+
+
 @pytest.fixture
 def plugin(tmp_path, monkeypatch):
     info = tmp_path / "site" / "extra_commands-1.dist-info"

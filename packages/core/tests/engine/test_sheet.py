@@ -242,3 +242,35 @@ def test_a_watched_sheet_reloads_once_it_is_settled_and_good(write, tools, monke
     assert "old ones remain" in caplog.text
     os.utime(write(NOTHING), (time.time() + 60,) * 2)
     assert [answer(), answer()] == ["refuse", "allow"]
+
+
+def test_each_file_of_a_watched_list_is_watched(tools, tmp_path):
+    policy, allowing = tmp_path / "policy.co", tmp_path / "sheet.yaml"
+    policy.write_text("define flow orders\n  user asks\n  execute list_orders\n")
+    allowing.write_text(NOTHING)
+    rail = Guardrail(tools, [policy, allowing], watch=True)
+    assert rail.preview({"tool": "list_orders"}).decision == "allow"
+
+    allowing.write_text(NEVER)
+    rail.refresh()
+    rail.refresh()
+
+    assert rail.preview({"tool": "list_orders"}).decision == "refuse"
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda names: {"action": names, "never": True},
+        lambda names: {"action": names, "marks": "private"},
+        lambda names: {"action": "get_tax", "not_after": names},
+    ],
+)
+def test_a_restricting_glob_cannot_lose_a_tool_to_its_servers_name(rule):
+    names = {"git": ["git__drop_branch", "drop_tag"], "db": ["db__drop_branch", "get_tax"]}
+    servers = {server: [{"name": name, "inputSchema": {}} for name in each] for server, each in names.items()}
+
+    with pytest.raises(RuleSheetError, match=r"`drop_branch` of `git` is called `git__drop_branch`.*misses it"):
+        Guardrail(servers, [rule(["drop_*"])])
+    Guardrail(servers, [rule(["drop_*", "*__drop_*"])])
+    Guardrail(servers, [{"action": "drop_*", "except": "*__*", "never": True}, {"action": "drop_*", "allow": True}])

@@ -20,6 +20,19 @@ _COMMANDS = {
     "prune": ("storage:prune", "delete what a ledger in a database no longer needs"),
     "doctor": ("doctor:main", "check this installation"),
 }
+_EXTRAS = {
+    "gateway": ("mcp", "guard MCP servers, with no Python to write"),
+    "mcp": ("mcp", "help your AI assistant write the guardrail"),
+    "hunt": ("verify", "find the faults in a policy"),
+    "check": ("verify", "check a certificate"),
+    "forest": ("forest", "verify a random forest"),
+    "sources": ("dialogue", "index documents, and answer from them"),
+    "wordings": ("dialogue", "find wordings that reach the wrong tool"),
+    "catalogue": ("client", "import tools, and list or restore their versions"),
+    "verify": ("agent", "verify an agent.yaml and its tools' code"),
+    "chat": ("agent", "talk to an agent in the terminal"),
+    "serve": ("server", "serve the shared router and the console"),
+}
 _ABOUT = "Check every tool call that an LLM agent proposes, before it runs."
 _EXAMPLE = "stalwart replay traces.jsonl --tools tools.json --rules rules.yaml"
 
@@ -55,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: list[str]) -> int:
     try:
-        return dispatch("stalwart", argv, _COMMANDS, group="stalwart.commands", about=_ABOUT, example=_EXAMPLE)
+        return dispatch("stalwart", argv, _COMMANDS, _EXTRAS, group="stalwart.commands", about=_ABOUT, example=_EXAMPLE)
     except SystemExit as stop:  # How argparse ends, after help or a mistake.
         return stop.code if isinstance(stop.code, int) else 2
     except StalwartError as error:

@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 from stalwart_agents import __version__
+from stalwart_agents._forward import needs_extra
 from stalwart_agents.cli.output import tell, visible
 from stalwart_agents.errors import UsageError, did_you_mean
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 Command: TypeAlias = Callable[[list[str]], int]
 #: By name, each command's `module:function` in this package, and its line of help.
 Commands: TypeAlias = Mapping[str, tuple[str, str]]
+#: By name, the extra that brings a command, and its line of help.
+Extras: TypeAlias = Mapping[str, tuple[str, str]]
 
 
 class Parser(ArgumentParser):
@@ -37,7 +40,9 @@ class Parser(ArgumentParser):
         raise SystemExit(2)
 
 
-def dispatch(name: str, argv: list[str], ours: Commands, *, group: str, about: str, example: str) -> int:
+def dispatch(
+    name: str, argv: list[str], ours: Commands, extras: Extras, *, group: str, about: str, example: str
+) -> int:
     """Run the command that `argv` starts with: one of ours, or else one from the entry points of `group`."""
     asked, *rest = argv or [""]
     if asked in ours:
@@ -50,11 +55,17 @@ def dispatch(name: str, argv: list[str], ours: Commands, *, group: str, about: s
     added = {point.name: point for point in _entry_points(group) if point.name not in ours}
     if asked in added:
         return _load(added[asked])(rest)
+    if asked in extras:
+        raise UsageError(needs_extra(extras[asked][0], f"`{name} {asked}`"))
     if asked not in ("", "-h", "--help"):
-        hint = did_you_mean(asked, [*ours, *added], f"`{name} --help` lists those that are installed")
+        hint = did_you_mean(asked, [*ours, *extras, *added], f"`{name} --help` lists them")
         raise UsageError(f"`{name}` has no command `{asked}`: {hint}")
     lines = {each: text for each, (_, text) in ours.items()}
-    lines |= {each: f"from {point.dist.name if point.dist else point.module}" for each, point in sorted(added.items())}
+    lines |= {
+        each: text if each in added else f"{text} (needs the {extra} extra)" for each, (extra, text) in extras.items()
+    }
+    for each, point in sorted(added.items()):
+        lines.setdefault(each, f"from {point.dist.name if point.dist else point.module}")
     listed = "\n".join(visible(f"  {each:<9} {text}") for each, text in lines.items())
     print(f"usage: {name} [--help] [--version] COMMAND ...\n\n{about}\n\ncommands:\n{listed}\n\nexample:\n  {example}")
     print("\nEach command has --help. Exit codes: 0 all is well, 1 a finding, 2 the job could not be done.")

@@ -16,6 +16,7 @@ def main(argv: list[str]) -> int:
         "stalwart rules",
         argv,
         _COMMANDS,
+        {"diff": ("verify", "prove that a change allows nothing new")},
         group="stalwart.rules_commands",
         about="Work on a rule sheet.",
         example="stalwart rules lint rules.yaml --tools tools.json",

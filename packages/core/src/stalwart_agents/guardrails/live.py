@@ -4,6 +4,7 @@ import logging
 import time
 from pathlib import Path
 from threading import RLock
+from typing import Any
 
 from stalwart_agents.catalogue import Catalogue
 from stalwart_agents.errors import StalwartError, UsageError
@@ -18,7 +19,7 @@ class LiveRules:
     """Holds one judge at a time. A check takes it once, so it never sees part of one sheet and part of another."""
 
     def __init__(self, source: RuleSource | None, catalogue: Catalogue, *, watch: bool) -> None:
-        if watch and file_of(source) is None:
+        if watch and not _files(source):
             raise UsageError("`watch` needs `rules` to be a file")
         self._watch = watch
         self._lock = RLock()
@@ -26,13 +27,13 @@ class LiveRules:
 
     def load(self, source: RuleSource | None, catalogue: Catalogue | None = None) -> None:
         """Put rules in force, unless they are bad."""
-        file = file_of(source)
-        stamp = _stamp(file)
+        files = _files(source)
+        stamp = _stamp(files)
         sheet = None if source is None else load_sheet(source)
         with self._lock:
             self.judge: Judge = Judge(Policy(sheet, catalogue or self.judge.policy.catalogue))
-            self.source, self._sheet = file or source, sheet
-            self._file, self._loaded, self._seen = file, stamp, stamp
+            self.source, self._sheet = _anchored(source), sheet
+            self._files, self._loaded, self._seen = files, stamp, stamp
 
     def bind(self, catalogue: Catalogue) -> None:
         """Put new tools under the rules in force. The file is not read: it may hold edits that nobody has approved."""
@@ -43,10 +44,10 @@ class LiveRules:
         """Load a watched sheet that has changed."""
         if not self._watch:
             return
-        stamp, seen = _stamp(self._file), self._seen
+        stamp, seen = _stamp(self._files), self._seen
         self._seen = stamp
         # Half a sheet can be valid and lack its restrictions, so the file must have been left alone for a second.
-        if stamp != self._loaded and (stamp == seen or (stamp and time.time() - stamp[0] > 1)):
+        if stamp != self._loaded and (stamp == seen or (stamp and time.time() - max(stamp)[0] > 1)):
             self._loaded = stamp
             try:
                 self.load(self.source)
@@ -54,9 +55,19 @@ class LiveRules:
                 logger.error("the rules were not reloaded, and the old ones remain in force: %s", error)
 
 
-def _stamp(file: Path | None) -> tuple[float, int] | None:
+def _anchored(source: RuleSource | None) -> Any:
+    """Make a source's paths absolute, so that a reload finds them wherever the program has moved to."""
+    if isinstance(source, list | tuple):
+        return [file_of(each) or each for each in source]
+    return file_of(source) or source
+
+
+def _files(source: RuleSource | None) -> list[Path]:
+    return list(filter(None, map(file_of, source if isinstance(source, list | tuple) else [source])))
+
+
+def _stamp(files: list[Path]) -> list[tuple[float, int]]:
     try:
-        status = file.stat() if file else None
+        return [(status.st_mtime, status.st_size) for status in map(Path.stat, files)]
     except OSError:
-        return None
-    return status and (status.st_mtime, status.st_size)
+        return []

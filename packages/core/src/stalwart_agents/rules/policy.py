@@ -74,6 +74,12 @@ class Policy:
         )
         self.facts = {name: self._bind_fact(fact) for name, fact in self.book.facts.items()}
         self.marks = frozenset(mark for rule in self.book.rules for mark in rule.marks)
+        #: The tools that are called `SERVER__NAME` and not `NAME`, each with that name.
+        self._renamed = [
+            (tool, own)
+            for name, tool in catalogue.tools.items()
+            if tool.server and (own := name.removeprefix(f"{tool.server}__")) not in catalogue.tools
+        ]
         self.rules = tuple(map(self._bind, self.book.rules))
         self.by_tool: dict[str, list[BoundRule]] = {}
         self.markers: dict[str, list[BoundRule]] = {}
@@ -113,7 +119,7 @@ class Policy:
                         pattern, servers, "give the tools by server, or set `server` in tool_kinds.yaml"
                     )
                     _fail(f"no tool belongs to a server called `{pattern}`: {hint}", selector.at)
-            tools = [tool for tool in tools if any(fnmatchcase(tool.server or "", name) for name in selector.servers)]
+            tools = [tool for tool in tools if _fits(tool.server or "", selector.servers)]
         if selector.kinds:
             tools = [tool for tool in tools if not _kinds(selector).isdisjoint(kinds_of(tool))]
         for name in selector.having:
@@ -132,8 +138,23 @@ class Policy:
     def _arguments_of(self, selector: Selector) -> Collection[str] | None:
         return {name for tool in self.selected(selector) for name in tool.arguments} or None
 
+    def _require_renamed(self, names: Names, among: Selector | None = None) -> None:
+        """Reject a glob that would restrict a tool by its own name, and lets it go now that it is `SERVER__NAME`."""
+        excepted = among.excepted.patterns if among and among.excepted else ()
+        for tool, own in self._renamed:
+            in_reach = not (among and among.servers) or _fits(tool.server or "", among.servers)
+            if in_reach and _fits(own, names.patterns) and not _fits(tool.name, (*names.patterns, *excepted)):
+                _fail(
+                    f"`{own}` of `{tool.server}` is called `{tool.name}`, so this rule misses it: add that name",
+                    names.at,
+                )
+
     def _bind(self, rule: Rule) -> BoundRule:
         tools = self.selected(rule.selector)
+        if rule.selector.actions and (rule.restricts or rule.marks):
+            self._require_renamed(rule.selector.actions, rule.selector)
+        if rule.not_after and rule.not_after.tools:
+            self._require_renamed(rule.not_after.tools)
         for fit in self.fits(rule):
             _fits_some(fit, tools)
         for mark in rule.not_after.marks if rule.not_after else ():
@@ -210,6 +231,10 @@ class Policy:
 
 #: What a host may say of data in `labels`, besides the sheet's own marks.
 HOST_LABELS = ("private", "public", "untrusted", "trusted")
+
+
+def _fits(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def kinds_of(tool: Tool) -> set[Kind]:

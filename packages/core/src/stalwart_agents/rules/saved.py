@@ -35,7 +35,7 @@ def save_sheet(path: StrPath, text: str) -> Path:
     return SAVED
 
 
-def file_of(source: RuleSource | None) -> Path | None:
+def file_of(source: object) -> Path | None:
     """Give the file that a source is read from, if it is one."""
     if source == COMPILED:
         return SAVED.absolute()

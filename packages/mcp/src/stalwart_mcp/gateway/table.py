@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from stalwart_agents.catalogue import Catalogue
-from stalwart_agents.errors import CatalogueError, InputError, RuleSheetError, UsageError, did_you_mean
+from stalwart_agents.errors import CatalogueError, InputError, UsageError, did_you_mean
 from stalwart_agents.files import load
 from stalwart_agents.guardrails import Guardrail
 from stalwart_agents.rules.lint import lint
@@ -121,20 +121,11 @@ class ToolTable:
             logger.info("several servers have %s, so each of those is called SERVER__NAME", _listed(sorted(shared)))
 
     def _missed(self) -> Iterator[InputError]:
-        """Find each glob that would restrict a tool by its own name, and lets it go now that it is `SERVER__NAME`."""
+        """Find each tool that `tool_kinds` would describe by its own name, and misses now that it is `SERVER__NAME`."""
+        declared = list(self._kinds) if isinstance(self._kinds, Mapping) else []
         for name, (upstream, own, _) in self.routes.items():
-            if own not in upstream.qualified:
-                continue
-            problem = f"`{own}` of `{upstream.name}` is called `{name}`, since another server has one too"
-            for rule in self.rail.policy.book.rules:
-                selector = rule.selector
-                selects = (rule.restricts or rule.marks) and upstream.name in (selector.servers or [upstream.name])
-                for names in (selector.actions if selects else None, rule.not_after and rule.not_after.tools):
-                    excepted = selector.excepted.patterns if selector.excepted and names is selector.actions else ()
-                    if names and _fits(own, names.patterns) and not _fits(name, [*names.patterns, *excepted]):
-                        yield RuleSheetError(f"{problem}, so this rule misses it: add that name", names.at)
-            declared = list(self._kinds) if isinstance(self._kinds, Mapping) else []
-            if _fits(own, declared) and not _fits(name, declared):
+            if own in upstream.qualified and _fits(own, declared) and not _fits(name, declared):
+                problem = f"`{own}` of `{upstream.name}` is called `{name}`, since another server has one too"
                 yield CatalogueError(f"{problem}, so `tool_kinds` misses it: add that name")
 
     def update(self) -> None:
