@@ -60,6 +60,8 @@ class Source:
 
     tools: list[SourceTool]
     skipped: list[Skipped] = field(default_factory=list)
+    #: What was changed on the way in, for a person to read.
+    notes: list[str] = field(default_factory=list)
     #: Ends the connection that calls share, if there is one. A later call opens another.
     close: Callable[[], None] = lambda: None
 
