@@ -2,6 +2,7 @@
 
 StalwartError
 ├── InputError            something we were given cannot be read; it says where
+│   ├── AgentFileError    agent.yaml
 │   ├── CatalogueError    a tool list, or tool_kinds.yaml
 │   ├── RuleSheetError    a rule sheet
 │   └── TraceError        a file of recorded conversations
@@ -10,12 +11,19 @@ StalwartError
 ├── NothingHappened       raised by a tool that is sure it had no effect
 ├── ModelKeyMissing       the environment lacks the key of a model's provider
 ├── ModelUnavailable      a model cannot be used here
+├── NotVerified           an agent has a way through its checks
+├── HunterUnavailable     a check could not be run, so nothing was checked
+├── RulebookNotHeld       an agent's rulebook could not be put in force
+├── ToolUnavailable       an agent lists a tool that nothing runs
+├── RunTooLong            a run passed its `max_steps`
+├── StateConflict         two steps wanted one conversation at once
+├── ThumbRefused          a thumb would record a false case
 ├── StorageError          a store could not be read or written
 └── CallStopped           (in `guardrails`) CallRefused, ConfirmationNeeded
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 
 class Location(NamedTuple):
@@ -46,6 +54,15 @@ class InputError(StalwartError):
 
     def __str__(self) -> str:
         return f"{self.at}: {self.problem}" if self.at else self.problem
+
+
+class AgentFileError(InputError):
+    """agent.yaml says something that we cannot read, at a `line` of the `file`."""
+
+    def __init__(
+        self, problem: str, at: Location | None = None, *, file: str | None = None, line: int | None = None
+    ) -> None:
+        super().__init__(problem, Location(file, line) if file else at and Location(at.file, at.line))
 
 
 class CatalogueError(InputError):
@@ -104,6 +121,66 @@ class StorageError(StalwartError):
 
     def __str__(self) -> str:
         return f"the run store {self.store} failed: {self.args[1]}"
+
+
+class NotVerified(StalwartError):
+    """The agent has a way through its checks: `findings` names each, with its `rule` and `tool`. Nothing runs."""
+
+    def __init__(self, message: str, findings: Iterable[Mapping[str, Any]] = ()) -> None:
+        self.findings = list(findings)
+        super().__init__(message, self.findings)
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class HunterUnavailable(StalwartError):
+    """A check could not be run, so nothing was checked. It is never a clean result."""
+
+
+class RulebookNotHeld(StalwartError):
+    """An agent's `rulebook` is not what its calls would be checked against, so nothing runs."""
+
+    def __init__(self, rulebook: str, cause: str) -> None:
+        super().__init__(rulebook, cause)
+        self.rulebook = rulebook
+
+    def __str__(self) -> str:
+        problem = "is not the one the tool check holds, and it could not be registered"
+        return f"the rulebook {self.rulebook} {problem}: {self.args[1]}"
+
+
+class ToolUnavailable(StalwartError):
+    """An agent lists a tool with nothing to run it: declare its source (`python`, `mcp` or `openapi`)."""
+
+
+class RunTooLong(StalwartError):
+    """A run took more `steps` than its `limit`."""
+
+    def __init__(self, limit: int, steps: int) -> None:
+        super().__init__(limit, steps)
+        self.limit = limit
+        self.steps = steps
+
+    def __str__(self) -> str:
+        cure = "raise max_steps, or give the agent fewer tools to choose between"
+        return f"the run took {self.steps} steps and its limit is {self.limit}: {cure}"
+
+
+class StateConflict(StalwartError):
+    """Two steps wanted the same part of a run's state at once: `steps` names them."""
+
+    def __init__(self, cause: str, steps: Iterable[str] = ()) -> None:
+        self.steps = list(steps)
+        super().__init__(cause, self.steps)
+
+    def __str__(self) -> str:
+        named = f" ({' and '.join(self.steps)})" if self.steps else ""
+        return f"two steps wrote the run's state at once{named}: {self.args[0]}"
+
+
+class ThumbRefused(StalwartError):
+    """A thumb would record a false case, so nothing was recorded. The message says what to thumb instead."""
 
 
 def did_you_mean(name: str, known: Iterable[str], otherwise: str) -> str:

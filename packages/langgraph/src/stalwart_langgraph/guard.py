@@ -5,6 +5,7 @@ from contextvars import ContextVar
 from threading import Lock
 from typing import Any, TypeAlias
 
+from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolRuntime
 
 from stalwart_agents import Guardrail, UsageError
@@ -35,6 +36,10 @@ class Guard:
         if rail is not None and options:
             raise UsageError(f"pass `{next(iter(options))}` to the `Guardrail` itself")
         self.messages_key = messages_key
+        #: Whether the ledger may lack calls that the messages show. Not so where it lives exactly as long as they do.
+        self.adopts = True
+        #: Tools that the model is not offered, and that only a rollback may call.
+        self.undos: Sequence[BaseTool] = ()
         self._host = context if callable(context) else _checked(context or {})
         self._options = options
         self._threads = Threads()
@@ -95,7 +100,7 @@ class Guard:
             thread.recall(summary, (messages_in(each, self.messages_key) for each in earlier))
         turns, run = thread.read(messages, midway=place.resuming)
         context = {"session": place.session, "turns": turns, "run": run, **host}
-        if place.session not in (None, ""):
+        if self.adopts and place.session not in (None, ""):
             thread.adopt(self.rail, messages, context)
         thread.checkpoint = checkpoint
         return context, thread

@@ -32,7 +32,7 @@ class Undoing:
         self, guard: Guard, tools: Iterable[BaseTool], state: Any, config: RunnableConfig, runtime: Runtime[Any]
     ) -> None:
         self.guard, self.state, self.config, self.runtime = guard, state, config, runtime
-        self.node = ToolNode(list(tools), handle_tool_errors=False, messages_key=guard.messages_key)
+        self.node = ToolNode([*guard.undos, *tools], handle_tool_errors=False, messages_key=guard.messages_key)
 
     def find(self) -> Steps[None]:
         """Work out which run is meant."""
