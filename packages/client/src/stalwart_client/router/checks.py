@@ -1,0 +1,186 @@
+"""Checks calls and records what became of them. The guardrail decides; this picks the guardrail and its context."""
+
+from contextlib import suppress
+from hashlib import blake2s
+from pathlib import Path
+from typing import Any
+
+from stalwart_agents.catalogue.calls import BadCallError, read_call
+from stalwart_agents.catalogue.results import read_result
+from stalwart_agents.errors import ApprovalError, RuleSheetError, StalwartError, UsageError
+from stalwart_agents.files import StrPath
+from stalwart_agents.guardrails import Guardrail
+from stalwart_agents.guardrails.sentence import as_sentence
+from stalwart_agents.ledger.session import call_digest
+from stalwart_client.router.catalogues import find, in_force, rules_of
+from stalwart_client.router.content import sheet_of
+from stalwart_client.router.messages import Call, Check, Conversation, Report, Results, RuleFile
+from stalwart_client.router.plans import Plans
+from stalwart_client.router.rails import Rails
+from stalwart_client.router.ready import Ready
+from stalwart_client.router.records import Archive, named
+from stalwart_dialogue.reader import Plan
+
+_STRICTNESS = {"allow": 0, "confirm": 1, "refuse": 2}
+_BEHIND = "this is an old copy of the session: restore what `to_json` gave last, or start a new session"
+
+
+class Checks(Plans):
+    def __init__(self, archive: Archive, storage: str | None, compiled: Path | None, record: bool | StrPath) -> None:
+        super().__init__(archive)
+        self._compiled, self._rails = compiled, Rails(storage, record)
+        self._rule_files: Ready[list[RuleFile]] = Ready()
+        self._guardrails: Ready[Guardrail] = Ready()
+
+    def guardrail(self, agent: str) -> Guardrail:
+        """Give the guardrail in force for an agent, for an operator: its `pending`, `approve`, `prune` and the rest."""
+        with self._archive.open() as records:
+            digest = in_force(records, agent).catalogue
+        return self._guardrail(agent, digest)
+
+    def _guardrail(self, agent: str, digest: str) -> Guardrail:
+        def load() -> list[RuleFile]:
+            with self._archive.open() as records:
+                return rules_of(records, find(records, agent, digest))
+
+        def make() -> Guardrail:
+            try:
+                return self._rails.make(self._catalogue(agent, digest), self._compiled if stamp else sheet_of(files))
+            except RuleSheetError as error:
+                cure = f"mend the compiled rules, or register `{agent}` with `rules=` of its own"
+                raise UsageError(f"the rules cannot be put in force ({error}): {cure}") from None
+
+        files = self._rule_files.get(digest, load)
+        stamp = None if files else _stamp(self._compiled)
+        return self._guardrails.get((digest, stamp), make)
+
+    def _setting(self, conversation: Conversation) -> tuple[list[Guardrail], dict[str, Any], bool]:
+        """Give a conversation's guardrails, that in force first; its context; and whether it is an old copy."""
+        named(conversation.id, "session")
+        with self._archive.open() as records:
+            current = in_force(records, conversation.agent).catalogue
+            standing = self._heard.standing(records, conversation)
+        digests = (current,) if conversation.catalogue in (None, current) else (current, conversation.catalogue or "")
+        # With no turns, nothing shows that the person asked for a write, so they are asked.
+        context = {"session": conversation.id, "turns": conversation.turns if standing == "latest" else None}
+        if conversation.user or conversation.now or conversation.language != "en":
+            context |= {"user": conversation.user, "now": conversation.now, "language": conversation.language}
+        return [self._guardrail(conversation.agent, digest) for digest in digests], context, standing == "behind"
+
+    def check(self, call: Call) -> Check:
+        try:
+            return self._check(call)
+        except StalwartError as error:
+            return _refusal(call, "error", f"the call could not be checked, because {error}")
+
+    def _check(self, call: Call) -> Check:
+        rails, context, is_behind = self._setting(call.conversation)
+        if is_behind:
+            return _refusal(call, "context", _BEHIND)
+        proposed, arguments = _filed(call.tool, call.arguments)
+        if call.facts is not None or call.token:
+            context |= {"facts": call.facts, "confirmation": call.token}
+        rail = _strictest(rails, proposed, context)
+        verdict = rail.check_call(proposed, context)
+        if verdict.confirmation and (token := rail.status(verdict.confirmation["id"]).token):
+            context["confirmation"] = token  # The yes came by another channel, or in another process.
+            verdict = _strictest(rails, proposed, context).check_call(proposed, context)
+        if verdict.confirmation and context["turns"]:
+            self._heard.note(call.conversation)  # A no holds only while the turns are those that it was said to.
+        return Check(
+            decision=verdict.decision,
+            check=verdict.check,
+            rule=verdict.rule,
+            reason=verdict.reason,
+            decision_id=verdict.decision_id,
+            session=call.conversation.id,
+            tool=verdict.tool,
+            arguments=arguments,
+            facts=call.facts,
+            confirmation=verdict.confirmation,
+            seq=verdict.ticket.seq if verdict.ticket else None,
+        )
+
+    def answer(self, conversation: Conversation, confirmation: dict[str, Any], yes: bool) -> str | None:
+        if confirmation.get("session") != conversation.id:
+            raise ApprovalError("this confirmation belongs to another session: answer it there", "unknown")
+        return self.guardrail(conversation.agent).answer(confirmation, yes)
+
+    def ran(self, report: Report) -> dict[str, Any]:
+        conversation, check = report.conversation, report.check
+        rail, (proposed, _) = self.guardrail(conversation.agent), _filed(check.tool, check.arguments)
+        admitted = rail.history(conversation.id, call_id=proposed.get("id", ""))
+        record = next(
+            (each for each in admitted if (each.seq, each.decision_id) == (check.seq, check.decision_id)), None
+        )
+        if record is None:
+            raise UsageError(
+                "`ran` takes a check that this session allowed: no other call was admitted, or it has ended"
+            )
+        rail.ran(record, report.outcome, *report.result)
+        if report.outcome == "ran" and report.result:
+            result = {"tool": check.tool, "arguments": check.arguments, "result": report.result[0]}
+            with suppress(UsageError):  # The outcome is recorded, even if its tool has left the catalogue since.
+                return (
+                    self._reader(conversation).answered(Plan(outcome="run", context=report.context), [result]).context
+                )
+        return report.context
+
+    def answered(self, results: Results) -> Plan:
+        plan = self._reader(results.conversation).answered(results.plan, results.results)
+        rails, context, _ = self._setting(results.conversation)
+        for each in results.results:
+            _take_in(rails, context, _filed(each["tool"], each.get("arguments"))[0], each["result"])
+        return plan
+
+
+def _take_in(rails: list[Guardrail], context: dict[str, Any], call: dict[str, Any], result: object) -> None:
+    """Settle the check that a result belongs to, or else record a call that ran unchecked."""
+    earlier = rails[0].history(context, call_id=call.get("id", ""))
+    if waiting := [each for each in earlier if each.outcome != "failed" and each.ticket.result is None]:
+        rails[0].ran(waiting[-1], "ran", result)
+    elif not earlier or (earlier[-1].outcome != "failed" and earlier[-1].result != read_result(result).value):
+        # One that a check would have stopped counts against limits, but unlocks nothing and grounds nothing.
+        allowed = all(rail.preview(call, context).proceed for rail in rails)
+        # `adopt` takes a call with a known id for one that it has already.
+        rails[0].adopt(call | {"id": None} if earlier else call, context, "ran" if allowed else "unknown", result)
+
+
+def _filed(tool: str, arguments: object) -> tuple[dict[str, Any], Any]:
+    """Give a call with its digest as its id, by which any replica finds it again; and a copy of its arguments."""
+    proposed = {"tool": tool, "arguments": arguments}
+    try:
+        call = read_call(proposed)
+    except BadCallError:
+        return proposed, None  # The guardrail refuses it, and says why.
+    return {"tool": tool, "arguments": call.arguments, "id": call_digest(call.identity)}, call.arguments
+
+
+def _strictest(rails: list[Guardrail], call: object, context: dict[str, Any]) -> Guardrail:
+    """Pick who decides. Keeping to an old version must not escape the rules in force, nor the reverse."""
+    return (
+        rails[0] if len(rails) == 1 else max(rails, key=lambda rail: _STRICTNESS[rail.preview(call, context).decision])
+    )
+
+
+def _refusal(call: Call, check: str, reason: str) -> Check:
+    return Check(
+        decision="refuse",
+        check=check,
+        rule=check,
+        reason=as_sentence(reason),
+        decision_id=blake2s(ascii(reason).encode(), digest_size=12).hexdigest(),
+        session=call.conversation.id,
+        tool=str(call.tool),
+    )
+
+
+def _stamp(file: Path | None) -> tuple[int, int, int] | None:
+    """Give what changes when a file is replaced; None if it is not there."""
+    try:
+        status = file.stat() if file else None
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as cause:
+        raise UsageError(f"{file} cannot be read ({cause.strerror})") from None
+    return status and (status.st_ino, status.st_mtime_ns, status.st_size)

@@ -1,0 +1,40 @@
+"""The router that works in this process."""
+
+import os
+from pathlib import Path
+
+from stalwart_agents.files import StrPath
+from stalwart_agents.secret import Signer
+from stalwart_client.router.checks import Checks
+from stalwart_client.router.records import Archive, MemoryArchive
+from stalwart_client.router.scans import Scans
+
+
+class LocalRouter(Checks, Scans):
+    """A `Router` on one store. Threads may share it, and any number of processes may share its database.
+
+    Args:
+        storage: `sqlite:///file.db` or `postgres://…`; in memory where not given.
+        compiled: the file that `stalwart rules compile --save` writes. Whenever it exists, it holds the rules of each
+            version that has none of its own.
+        record: whether to keep the decision log, or the folder to keep it in.
+    """
+
+    def __init__(
+        self, storage: str | None = None, *, compiled: StrPath | None = None, record: bool | StrPath = True
+    ) -> None:
+        archive: Archive = MemoryArchive(os.urandom(32))
+        if storage is not None:
+            from stalwart_client.router.sql import SqlArchive  # Only a database's users pay for this import.
+
+            archive = SqlArchive(storage)
+            storage = archive.url
+        super().__init__(archive, storage, None if compiled is None else Path(compiled).absolute(), record)
+
+    def session_key(self) -> str:
+        return Signer(self._archive.secret, "sessions", 32)(b"")
+
+    def close(self) -> None:
+        for rail in list(self._guardrails.kept.values()):
+            rail.close()
+        self._archive.close()
