@@ -1,7 +1,7 @@
 """What a hunt for bugs finds, and the gate that can stop a release."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NoReturn, TypeAlias
+from typing import Literal, NamedTuple, NoReturn, TypeAlias
 
 from stalwart_agents.errors import Location
 from stalwart_verify.reproduction import Reproduction
@@ -23,6 +23,23 @@ class Fix:
         return self.description
 
 
+class Hop(NamedTuple):
+    """One node on a path through a graph."""
+
+    node: str
+    #: How it is reached: `start`, `store`, or the kind of an edge.
+    via: str
+    location: Location
+    #: The tool that is called there, if one matters.
+    call: str | None = None
+    #: The store through which it is reached.
+    store: str | None = None
+
+    def __str__(self) -> str:
+        how = {"turn": "(next turn) ", "error": "(on error) ", "store": f"(store {self.store}) "}.get(self.via, "")
+        return f"{how}{self.node} [{self.call}]" if self.call else f"{how}{self.node}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     severity: Severity
@@ -36,6 +53,8 @@ class Finding:
     fix: Fix | None
     #: What it is about, such as `transfer_funds/is_authenticated`. With `rule`, it identifies a finding as lines move.
     subject: str = ""
+    #: In a graph, the nodes that lead to it.
+    path: tuple[Hop, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

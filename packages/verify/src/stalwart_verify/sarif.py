@@ -54,8 +54,8 @@ def _result(finding: Finding) -> dict[str, Any]:
         "partialFingerprints": {"stalwart/v1": sha256(identity.encode()).hexdigest()[:32]},
         "properties": {"severity": finding.severity},
     }
-    if finding.reproduction and finding.reproduction.steps:
-        places = [(Location(finding.location.file, step.line), str(step)) for step in finding.reproduction]
+    told = [(Location(finding.location.file, step.line), str(step)) for step in finding.reproduction or ()]
+    if places := [(hop.location, str(hop)) for hop in finding.path] or told:
         steps = [{"location": {**_location(at), "message": {"text": text}}} for at, text in places]
         result["codeFlows"] = [{"threadFlows": [{"locations": steps}]}]
     return result

@@ -1,0 +1,248 @@
+"""Which bits can be set at each node, at any depth; and the shortest way for each to get there."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NoReturn, TypeAlias
+
+from stalwart_agents.errors import did_you_mean
+from stalwart_verify.graphs.demands import REACHED, UNSEEN, UNTRUSTED, Demand, Demands
+from stalwart_verify.graphs.format import END, START, Edge, Graph, GraphError, Guard, Node, Store
+
+#: One step: its target, the bits that it keeps, the bits that it sets, the bit without which it sets none, and what
+#: it stands for. A plain tuple, since building these is much of the work.
+Arc: TypeAlias = tuple[int, int, int, int, Edge | Store]
+#: A path, as the node that each arc leaves, the arc, and the bit that it sets for the path's sake (or 0).
+Path: TypeAlias = list[tuple[int, Arc, int]]
+
+_ALL = -1
+
+
+class Flow:
+    """A graph as a dataflow problem, solved. Nodes go by their place in `graph.nodes`."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.place = _places(graph)
+        self.start = self.place[START]
+        self.demands = Demands(graph)
+        #: For each node that has tools, those that can run there, each with its demands.
+        self.calls = dict(self._calls())
+        self._unasked = sum(self.demands.unasked.values())
+        self.initial = REACHED | self._unasked | self.demands.pending
+        #: The bits that a pause on entering a node clears.
+        self.asked = {at: self._asked(node) for at, node in enumerate(graph.nodes) if node.asks}
+        self.arcs = self._arcs()
+        #: The nodes that a run can reach, nearest first.
+        self.order = self._reach()
+        self._add_stores()
+        #: The bits that may be set on arriving at each node.
+        self.states = self._solve()
+        while self._add_cut_turns() or self._narrow_joins():
+            self.states = self._solve()
+
+    def _calls(self) -> Iterator[tuple[int, dict[str, list[Demand]]]]:
+        demands = self.demands
+        known: dict[tuple[str, str | None, bool], list[Demand] | None] = {}
+        for at, node in enumerate(self.graph.nodes):
+            if node.tools:
+                calls = {}
+                for tool in node.tools:
+                    key = tool, node.guard, node.privilege == "high"
+                    if key not in known:
+                        known[key] = None if demands.refused(tool, node.guard) else demands.of(*key)
+                    if (found := known[key]) is not None:
+                        calls[tool] = found
+                yield at, calls
+
+    def _asked(self, node: Node) -> int:
+        if isinstance(node.asks, bool):
+            return self._unasked
+        return sum(self.demands.unasked.get(tool, 0) for tool in set(node.asks))
+
+    def sets(self, tool: str) -> int:
+        """Give the bits that a call to a tool sets."""
+        return self.demands.called.get(tool, 0) | (UNTRUSTED if self.demands.tool(tool).untrusted else 0)
+
+    def _arcs(self) -> list[list[Arc]]:
+        nodes, unasked, place = self.graph.nodes, self._unasked, self.place
+        # A yes is for the calls that were shown: a model may propose others, and a node with tools uses it up.
+        gens = [unasked if node.kind == "model" or node.tools else 0 for node in nodes]
+        keeps = [_ALL] * len(nodes)
+        sets = {tool: self.sets(tool) for tool in {tool for calls in self.calls.values() for tool in calls}}
+        for at, calls in self.calls.items():
+            for tool in calls:
+                gens[at] |= sets[tool]
+        for at, node in enumerate(nodes):
+            if node.privilege == "low":
+                gens[at] |= UNTRUSTED | UNSEEN
+        failed = gens.copy()
+        for at, node in enumerate(nodes):
+            if node.always:
+                for tool in self.calls.get(at, ()):
+                    keeps[at] &= ~self.demands.awaited[tool]
+            if node.asks:
+                keeps[at] &= ~self.asked[at]
+            if node.asks_after:
+                keeps[at] &= ~unasked
+                gens[at] &= ~unasked
+
+        arcs: list[list[Arc]] = [[] for _ in nodes]
+        turns = False
+        for edge in self.graph.edges:
+            try:
+                at, to = place[edge.source], place[edge.target]
+            except KeyError as missing:
+                _unknown(self.graph, "node", missing.args[0], place, edge)
+            if edge.kind == "error":
+                arcs[at].append((to, _ALL, failed[at], REACHED, edge))
+            elif edge.kind == "turn":
+                turns = True
+                arcs[at].append((to, keeps[at], gens[at] | unasked, REACHED, edge))
+            else:
+                arcs[at].append((to, keeps[at], gens[at], REACHED, edge))
+        self._gens, self._turns = failed, turns
+        if not turns:
+            arcs[place[END]].append(self._new_turn(place[END]))
+        return arcs
+
+    def _new_turn(self, at: int) -> Arc:
+        edge = Edge(source=self.graph.nodes[at].id, target=START, kind="turn")
+        return self.start, _ALL, self._gens[at] | self._unasked, REACHED, edge
+
+    def _reach(self) -> list[int]:
+        order, seen = [self.start], bytearray(len(self.arcs))
+        seen[self.start] = 1
+        for at in order:
+            for arc in self.arcs[at]:
+                if not seen[to := arc[0]]:
+                    seen[to] = 1
+                    order.append(to)
+        return order
+
+    def _add_stores(self) -> None:
+        """Lead from each writer to each reader. Nothing of the writer's conversation goes along but its input."""
+        reached = set(self.order) if self.graph.stores else set()
+        for store in self.graph.stores:
+            for name in (*store.writers, *store.readers):
+                if name not in self.place:
+                    _unknown(self.graph, "node", name, self.place, store)
+            writers = [self.place[name] for name in store.writers]
+            sources = [(at, REACHED if self._gens[at] & UNTRUSTED else UNTRUSTED) for at in writers]
+            readers = [to for name in store.readers if (to := self.place[name]) in reached]
+            for at, trigger in [(self.start, REACHED)] if store.untrusted else sources:
+                self.arcs[at] += [(to, 0, UNTRUSTED | UNSEEN, trigger, store) for to in readers]
+
+    def _solve(self) -> list[int]:
+        arcs, order = self.arcs, self.order
+        rank = dict(zip(order, range(len(order)), strict=True))
+        states, stale = [0] * len(arcs), bytearray(len(order))
+        states[self.start], next_ = self.initial, 0
+        while next_ >= 0:
+            stale[next_] = 0
+            state = states[order[next_]]
+            for to, keep, gen, trigger, _ in arcs[order[next_]]:
+                old = states[to]
+                new = old | state if keep == _ALL else old | state & keep
+                if gen and state & trigger:
+                    new |= gen
+                if new != old:
+                    states[to] = new
+                    stale[rank[to]] = 1
+            next_ = stale.find(1, next_)
+            if next_ < 0:
+                next_ = stale.find(1)
+        return states
+
+    def _add_cut_turns(self) -> bool:
+        """Begin a new turn after calls that lead to no end: an error ends such a run, and the conversation goes on."""
+        if self._turns:
+            return False
+        self._turns, lost = True, ~self.states[self.start]
+        cut = [at for at in self.order if self._gens[at] & lost]
+        for at in cut:
+            self.arcs[at].append(self._new_turn(at))
+        return bool(cut)
+
+    def _narrow_joins(self) -> bool:
+        """Past a join, what has surely succeeded on one of its branches has on all."""
+        if not any(self.graph.nodes[at].always for at in self.calls):
+            return False
+        joins: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
+        for at in self.order:
+            for number, (to, _, _, _, edge) in enumerate(self.arcs[at]):
+                if isinstance(edge, Edge) and edge.kind == "join":
+                    joins[to, edge.group].append((at, number))
+        pending, narrowed = self.demands.pending, False
+        for branches in joins.values():
+            done = 0
+            for at, number in branches:
+                done |= pending & ~(self.states[at] & self.arcs[at][number][1])
+            for at, number in branches:
+                to, keep, gen, trigger, edge = self.arcs[at][number]
+                narrowed |= bool(self.states[at] & keep & done)
+                self.arcs[at][number] = to, keep & ~done, gen, trigger, edge
+        return narrowed
+
+
+class Paths:
+    """Shortest paths for many bits, from one breadth-first search in which they travel together."""
+
+    def __init__(self, flow: Flow, bits: int) -> None:
+        bits |= REACHED | (UNTRUSTED if bits & UNSEEN else 0)
+        #: For each node, in the order of arrival: the new bits, where from, by which arc, and those that it set.
+        self._arrivals: list[list[tuple[int, int, Arc | None, int]]] = [[] for _ in flow.arcs]
+        wanted = [bits] * len(flow.arcs)
+        frontier = {flow.start: flow.initial & bits}
+        self._arrivals[flow.start].append((flow.initial & bits, -1, None, 0))
+        wanted[flow.start] &= ~flow.initial
+        while frontier:
+            following: dict[int, int] = {}
+            for at, state in frontier.items():
+                for arc in flow.arcs[at]:
+                    to, keep, gen, trigger, _ = arc
+                    made = gen if state & trigger else 0
+                    if new := (state & keep | made) & wanted[to]:
+                        wanted[to] ^= new
+                        following[to] = following.get(to, 0) | new
+                        self._arrivals[to].append((new, at, arc, made))
+            frontier = following
+
+    def to(self, at: int, bits: int) -> Path:
+        """Give the shortest path from the start on which one of `bits` is set on arriving at a node."""
+        path: Path = []
+        while True:
+            new, at, arc, made = next(arrival for arrival in self._arrivals[at] if arrival[0] & bits)
+            if arc is None:
+                return path[::-1]
+            bits &= new
+            bits &= -bits  # Any one of them will do.
+            path.append((at, arc, bits & made))
+            if bits & made:
+                bits = arc[3]
+
+
+def _places(graph: Graph) -> dict[str, int]:
+    place = {node.id: at for at, node in enumerate(graph.nodes)}
+    if len(place) != len(graph.nodes):
+        twice = next(node for at, node in enumerate(graph.nodes) if place[node.id] != at)
+        raise GraphError(f"two nodes are called `{twice.id}`: rename one", graph.locate(twice))
+    for name in (START, END):
+        if name not in place:
+            raise GraphError(f"the graph has no node `{name}`: add it", graph.locate(graph))
+    for what, names in (
+        ("tools", [tool.name for tool in graph.tools]),
+        ("guards", [guard.id for guard in graph.guards]),
+        ("rules", [rule.id for rule in graph.rules]),
+    ):
+        if len(set(names)) != len(names):
+            raise GraphError(f"two of the graph's `{what}` have the same name: keep one", graph.locate(graph))
+    guards = {guard.id for guard in graph.guards}
+    for node in graph.nodes:
+        if node.guard is not None and node.guard not in guards:
+            _unknown(graph, "guard", node.guard, guards, node)
+    return place
+
+
+def _unknown(graph: Graph, what: str, name: str, known: Iterable[str], part: Node | Edge | Store | Guard) -> NoReturn:
+    hint = did_you_mean(name, known, f"add it under `{what}s`")
+    raise GraphError(f"the graph has no {what} `{name}`: {hint}", graph.locate(part))
