@@ -64,10 +64,14 @@ class Generator:
             {"name": name, "inputSchema": {"properties": dict.fromkeys(["order_id", "amount", "to", "note"], True)}}
             for name in ("pay", "pay_later", "send", "verify", "get_order", "find_user")
         ],
-        {"pay*": "write", "send": "sends_out", "verify": "read", "get_order": "read", "find_user": "read"},
+        {"pay": "write", "pay_later": {"kind": "write", "units": {"amount": 10}}, "send": "sends_out"}
+        | dict.fromkeys(["verify", "get_order", "find_user"], "read"),
     )
     NUMBERS = (0, 1, 5, 10, Decimal("10.5"), 20, -3)
-    TEXTS = ("a", "b", "", "10", "10.0", "no", "2030-01-07", "a@acme.com", "b@x.acme.com", "/srv/a/f", "/srv/b", "d/e")
+    TEXTS = (
+        *("a", "a", "A", "A", " a", "b", "B ", "", "10", " 10", "10.0", "no", "2030-01-07"),
+        *("a@acme.com", "b@x.acme.com", "/srv/a/f", "/srv/b", "/SRV/b", "d/e"),
+    )
     MODELLED = (
         *("amount", "amount", "note", "to", "facts.tier", "facts.cap", "order.total", "me", "session.user"),
         *("amount + facts.cap", "amount * 2", "amount / 4 - 1", "-amount", "get(note, 5)", "order.lines[0]"),
@@ -78,7 +82,7 @@ class Generator:
         *('domain_in(to, ["acme.com"])', 'domain_in(to, ["*.acme.com"])', 'domain_in(to, ["acme.com", "*.acme.com"])'),
         *('within(to, "/srv")', 'within(to, "/srv/a")', 'glob(to, "d/**")', 'glob(to, "d/e*")', 'startswith(to, "/")'),
         *('startswith(to, "/srv")', "to in facts.cap", "any(x > 5 for x in note)", 'one_of(note, ["a", "b"])'),
-        'one_of(note, ["a"])',
+        *('one_of(note, ["a"])', '"a" in note', '"a" in order.total', 'startswith(me, "A")', 'endswith(note, "a")'),
     )
 
     def value(self, depth=0):
@@ -101,7 +105,8 @@ class Generator:
                 *[f"{term} {pick(['<', '<=', '>', '>=', '=='])} {pick(self.NUMBERS)}"] * 4,
                 f"{path} {pick(['==', '!='])} {written(pick([*self.TEXTS, None, True]), as_json=True)}",
                 f"{term} {pick(['<', '>=', '=='] if opaque else ['<', '>='])} {pick(self.MODELLED)}",
-                f'{path} in ["a", 10]',
+                f'{path} in ["a", {pick(["10", "facts.tier", "null"])}]',
+                f'{pick(["note", "to"])} {pick(["==", "!="])} "{pick("aA")}"',
                 f"has({path})",
                 "facts.tier",
                 "now - hours(12) > note",
@@ -110,19 +115,22 @@ class Generator:
 
     def rule(self, opaque=True):
         pick = self.random.choice
+        wider = [{"action": "pay*"}, {"kind": "write"}, {"action": ["pay", "send"]}]
         rule = dict(
-            pick([{"action": "pay"}] * 4 + [{"action": "pay*"}, {"kind": "write"}, {"action": ["pay", "send"]}])
+            pick([*[{"action": "pay"}] * 4, *wider, {"kind": "write", "except": pick(["send", "pay_*", "pay"])}])
         )
         for word in ("when", "unless"):
             if self.random.random() < 0.4:
                 rule[word] = self.condition(opaque)
         per = pick([["session"], ["user"], ["order_id"], ["session", "order_id"]])
-        limit = pick([{"calls": pick([1, 2])}, {"sum": "amount", "at_most": pick([10, 20])}]) | {"per": per}
+        total = {"sum": "amount", "at_most": pick([10, 20]), "scaled": pick([True, False])}
+        limit = pick([{"calls": pick([1, 2])}, total]) | {"per": per}
         step = pick(["verify", {"action": "verify", "when": "result.fine"}, {"any_of": ["verify", "get_order"]}])
         return rule | pick(
             [
                 *[{"allow": True}] * 3,
                 {"allow": True, "ground": pick(["targets", "none"])},
+                {"allow": True, "repeatable": True},
                 *[{"never": True, "when": self.condition(opaque)}] * 2,
                 {"requires": [pick(["tier", "me", "order"])]},
                 {"requires_confirmation": True},
@@ -131,7 +139,7 @@ class Generator:
                 {"not_after": [pick(["send", "get_order", {"mark": "private"}])]},
                 {"action": pick(["get_order", "send"]), "marks": "private"},
                 *[{"limit": limit | pick([{}, {"within": "1h"}, {"within": "3h"}])}] * 2,
-                {"budget": {"tokens": 10}},
+                {"budget": {"tokens": pick([5, 10])}},
                 {"never": True, "shadow": True},
             ]
         )
@@ -178,12 +186,12 @@ class Generator:
             "user": "u",
             "now": (NOW - timedelta(hours=hours_ago)).isoformat(),
             "facts": {name: pick([True, self.value()]) for name in ("tier", "cap") if roll() < 0.8},
-            "usage": {"tokens": pick([5, 5, 11])},
+            "usage": {"tokens": pick([5, 5, 10, "10", 11])},
         }
         result = {
-            "verify": {"fine": pick([True, True, False, "yes"])},
+            "verify": pick([False, *({"fine": each} for each in (True, True, False, "yes"))]),
             "get_order": {"total": self.value(), "lines": [self.value(2)]},
-            "find_user": pick(["a", "u", 10, "no", True]),
+            "find_user": pick(["a", "A", "u", 10, "no", True]),
         }
         return Move(tool, arguments | {"amount": amount}, context, result.get(tool, "done"))
 

@@ -136,6 +136,29 @@ def test_a_narrower_mark_loosens_the_rule_that_watches_it(sheet_of, bank):
     assert compare_sheets(narrow, wide).status == "proved"
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('allow: true, when: currency != "usd"', 'allow: true, when: currency != "usd" or currency == "USD"'),
+        ('never: true, when: currency == "usd"', 'never: true, when: (currency if true else "") == "usd"'),
+    ],
+)
+def test_a_value_that_misses_only_by_letter_case_is_a_call_like_any_other(sheet_of, bank, old, new):
+    (loosening,) = compare_sheets(*(sheet_of(f"{{{REFUND}, {each}}}", tools=bank) for each in (old, new))).loosenings
+
+    assert loosening.scenario.last.arguments["currency"] == "USD"
+
+
+def test_another_customers_yes_does_not_hide_this_ones_no(sheet_of, bank):
+    step = f"{{{SEND}, after: [%s], same: [customer_id]}}"
+    old = sheet_of(step % "verify_identity", tools=bank)
+    new = sheet_of(
+        step % "{action: verify_identity, when: 'true'}", f"{{{SEND}, after: [verify_identity]}}", tools=bank
+    )
+
+    assert compare_sheets(old, new).status == "loosened"
+
+
 def test_a_fact_from_another_source_is_a_change_though_no_rule_is(bank):
     text = "facts: {order: {from: get_order%s}}\nrules: [{action: issue_refund, never: true, unless: order.open}]"
     keyed, latest = (Sheet(text % same, "rules.yaml", bank) for same in (", same: [order_id]", ""))

@@ -10,7 +10,7 @@ from typing import Any
 from stalwart_agents.rules.conditions.operations import ABSENT
 from stalwart_agents.values import EXACT, exact
 from stalwart_verify.sheets import samples
-from stalwart_verify.sheets.logic import Formula, compare, implies, no, unknown
+from stalwart_verify.sheets.logic import Formula, compare, implies, no, some, unknown
 from stalwart_verify.sheets.scenario import SESSION, USER, Move, Scenario
 from stalwart_verify.sheets.solver import Assignment
 from stalwart_verify.sheets.staged import Event, StagedHistory
@@ -26,6 +26,8 @@ def wishes(staged: StagedHistory) -> Iterator[Formula]:
     slots = [slot for slot in world.slots.values() if len(slot.sort.values) > 1]
     yield from staged.ordinary()
     yield from (no(slot.is_("digits", "time text", "null")) for slot in slots)
+    for slot in (slot for slot in slots if "folded" in vars(slot)):
+        yield implies(some(*map(slot.is_spelt_like, slot.texts)), some(*map(slot.is_exactly, slot.texts)))
     for tool in dict.fromkeys(event.call.tool for event in events):
         yield from staged.tools.likely(tool)
     yield from (no(event.made) for event in staged.events)
@@ -104,6 +106,10 @@ class Concrete:
             return f"{Decimal(_decimal(quantity)):f}"
         if sort == "time text":
             return _time(quantity)
+        if sort == "text" and "folded" in vars(slot):
+            for text in slot.texts:
+                if self._found.holds(slot.is_spelt_like(text)):
+                    return text.swapcase() if text.swapcase() not in slot.texts else f"{text} "
         if sort == "text":
             return samples.text(slot.schema, slot.document, name, self._next())
         usual = samples.example(slot.schema, slot.document, name, self._next())

@@ -1,6 +1,6 @@
 """Translates a condition into when it is true and when it is false. It follows the engine's `operations`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Protocol, TypeAlias
 
@@ -61,6 +61,31 @@ class Reader:
     result: Slot | None = None
 
     def truth(self, expr: Expr) -> Truth:
+        as_written = self._as_written(expr)
+        return Truth(as_written.true, every(as_written.false, no(self._is_respelt(expr))))
+
+    def _is_respelt(self, expr: Expr) -> Formula:
+        """Say whether an argument misses written text only by letter case or spaces, which is undecidable."""
+        match expr:
+            case tree.Compare("==", tree.Constant() as text, subject) | tree.Compare(
+                "==", subject, tree.Constant() as text
+            ):
+                items: Sequence[Expr] = [text]
+            case tree.Compare("in", subject, tree.ListOf(items)) if _fixed(*items):
+                pass
+            case _:
+                return False
+        if argument_name(tree.root(subject), self._facts) is None:
+            return False
+        texts = [item.value for item in items if isinstance(item, tree.Constant) and isinstance(item.value, str)]
+        slots = [(case, term) for case, term in self.value(subject) if isinstance(term, Slot)]
+        return some(*(every(case, slot.is_spelt_like(text)) for case, slot in slots for text in texts))
+
+    @property
+    def _facts(self) -> set[str]:
+        return {*self.declared, *["result"] * bool(self.result)}
+
+    def _as_written(self, expr: Expr) -> Truth:
         match expr:
             case tree.And(operands) | tree.Call("all", (tree.ListOf(operands),)):
                 return all_of(map(self.truth, operands))
@@ -72,7 +97,7 @@ class Reader:
                 cases = self.value(right if left == _NULL else left)
                 return by_case((every(case, _present(term)), two_valued(term.is_("null"))) for case, term in cases)
             case tree.Compare("in", left, tree.ListOf(items)) if items:
-                return any_of(self.truth(tree.Compare("==", left, item)) for item in items)
+                return any_of(self._as_written(tree.Compare("==", left, item)) for item in items)
             case tree.Compare(op, left, right) if op != "in":
                 pairs = _pairs(self.value(left), self.value(right))
                 return by_case((case, self._compared(expr, one, other)) for case, one, other in pairs)
@@ -101,7 +126,7 @@ class Reader:
                 has = self._has(path)
                 return [*_within(has.true, self.value(path)), *_within(has.false, self.value(default))]
             case tree.Index(tree.Table(keys, values), index) if _fixed(*values) and {*map(sort_of, keys)} == {"text"}:
-                picks = [self.truth(tree.Compare("==", index, tree.Constant(key))).true for key in keys]
+                picks = [self._as_written(tree.Compare("==", index, tree.Constant(key))).true for key in keys]
                 return [
                     case for pick, row in zip(picks, values, strict=True) for case in _within(pick, self.value(row))
                 ]
@@ -155,7 +180,7 @@ class Reader:
 
     def slot(self, expr: Expr) -> Slot | None:
         """Give the value that a name, or a fixed path from one, stands for."""
-        call, facts = self.call, {*self.declared, *["result"] * bool(self.result)}
+        call, facts = self.call, self._facts
         if (name := argument_name(expr, facts)) is not None:
             return call.argument(name)
         match expr:
@@ -194,7 +219,7 @@ class Reader:
             return Truth(slot.given, some(outer.false, every(searchable, no(slot.given))))
         if isinstance(path, tree.HostFact):
             return Truth(slot.given, every(self.call.facts.present, no(slot.given)))
-        is_argument = argument_name(path, {*self.declared, *["result"] * bool(self.result)}) is not None
+        is_argument = argument_name(path, self._facts) is not None
         return Truth(slot.given, no(slot.given) if is_argument else slot.is_("null"))
 
     def _opaque(self, expr: Expr, where: Formula = True) -> Value:
@@ -225,9 +250,11 @@ class Reader:
             slot = self.fact(self.declared[expr.name], ())
         if slot:
             reads[slot.name] = slot
-            # The engine does not search a host's text as it does other text.
-            is_hosts = isinstance(tree.root(expr), tree.HostFact | tree.SessionUser)
-            return tree.HostFact(slot.name) if is_hosts else tree.Name(f"‹{slot.name}›")
+            # The engine reads an argument, a host's fact and a tool's result each in a way of its own.
+            if isinstance(tree.root(expr), tree.HostFact | tree.SessionUser):
+                return tree.HostFact(slot.name)
+            is_argument = argument_name(tree.root(expr), self._facts) is not None
+            return tree.Argument(slot.name) if is_argument else tree.Name(f"‹{slot.name}›")
 
         def within(part: object) -> object:
             if isinstance(part, tuple):

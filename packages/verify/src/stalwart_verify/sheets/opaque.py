@@ -11,10 +11,18 @@ from itertools import permutations, product
 from types import SimpleNamespace
 from typing import Any
 
-from stalwart_agents.rules.conditions import Expr, Undecidable, compile_value, folders, tree
+from stalwart_agents.rules.conditions import (
+    Expr,
+    MissingFact,
+    Undecidable,
+    compile_condition,
+    compile_value,
+    folders,
+    tree,
+)
 from stalwart_agents.rules.conditions.doubt import Unfit
 from stalwart_agents.rules.conditions.functions import FUNCTIONS
-from stalwart_agents.rules.conditions.operations import ABSENT
+from stalwart_agents.rules.conditions.operations import ABSENT, FLAG
 from stalwart_verify.sheets import samples
 from stalwart_verify.sheets.globs import is_glob
 from stalwart_verify.sheets.logic import Formula, compare, every, implies, some
@@ -26,13 +34,21 @@ MAX_ROWS = 700
 
 def evaluator(expr: Expr) -> Callable[[Mapping[str, Any]], Any]:
     """Work out a tree whose names are those of slots. `ABSENT` is a value that is missing, or undecidable."""
-    run = compile_value(expr, ())
+    facts = {part.name for part in tree.walk(expr) if isinstance(part, tree.Name)}
+    is_test = isinstance(expr, tree.Call) and FUNCTIONS[expr.function].gives == FLAG
+    run = (compile_condition if is_test else compile_value)(expr, facts)
 
     def evaluate(values: Mapping[str, Any]) -> Any:
         given = {name: value for name, value in values.items() if value is not ABSENT}
-        scope: Any = SimpleNamespace(facts=given)
+
+        def fact(name: str) -> Any:
+            if name[1:-1] not in given:
+                raise MissingFact(name)
+            return given[name[1:-1]]
+
+        scope: Any = SimpleNamespace(facts=given, fact=fact)
         try:
-            return run({f"‹{name}›": value for name, value in given.items()}, scope)
+            return run(given, scope)
         except Undecidable:
             return ABSENT
 
@@ -75,7 +91,7 @@ class Opaques:
                     listed = tree.constant_value(choices)
                     tests.setdefault((name, subject), []).append((part, listed if type(listed) is list else [listed]))
         for (name, subject), alike in tests.items():
-            yield from _between_tests(name, isinstance(subject, tree.Name), alike)
+            yield from _between_tests(name, isinstance(subject, tree.Name | tree.Argument), alike)
 
     def tables(self) -> Iterator[Formula]:
         """Confine what each part reads to samples, and give it its real value for each."""

@@ -95,8 +95,8 @@ class StagedHistory:
         for step in fact.field:
             slot = slot.child(step)
         if fact.first:  # A search that found nothing does not set it.
-            empty = every(slot.is_("text", *CONTAINERS), slot.blank)
-            self.world.axioms.append(no(some(empty, slot.is_("null"))))
+            empty = every(slot.is_(*CONTAINERS), slot.blank)
+            self.world.axioms.append(no(some(empty, slot.is_exactly(""), slot.is_("null"))))
         return slot
 
     def answered_no(self, call: Call, tools: Sequence[str], same: Same) -> Formula:

@@ -45,6 +45,7 @@ class AnyHistory:
         self._admitted_by = admitted_by
         self._is_closed = False
         self._successes: dict[tuple[str, Same], str] = {}
+        self._noes: dict[tuple[Sequence[str], frozenset[tuple[str, str]]], Formula] = {}
         self._barred: dict[str, None] = {}
         #: For each sheet and mark, the keys in `_markers` of the rules that give it.
         self._marks: dict[tuple[int, str], dict[object, None]] = {}
@@ -90,8 +91,7 @@ class AnyHistory:
         return self.world.slot(f"the result of {list(tools)}{_with(same)}")
 
     def answered_no(self, call: Call, tools: Sequence[str], same: Same) -> Formula:
-        # One flag whatever `same` says, which `diff` declares: a no about another customer is no reason to refuse.
-        return flag(f"{list(tools)} answered no")
+        return self._noes.setdefault((tuple(tools), frozenset(same)), flag(f"{list(tools)} answered no{_with(same)}"))
 
     def denies(self, slot: Slot, tools: Sequence[str]) -> Formula:
         return flag(f"{slot.name} answers no")
@@ -133,6 +133,10 @@ class AnyHistory:
             implies(flag(name), tool not in self._barred or _happened(tool))
             for (tool, _), name in self._successes.items()
         ]
+        # `diff` declares this: a no about another customer is no reason to refuse, so the latest no is about this one.
+        for ((tools, fewer), latest), ((others, same), own) in permutations(self._noes.items(), 2):
+            if self._admitted_by is None and tools == others and fewer < same:
+                axioms.append(implies(latest, own))
         axioms += [*self._between_marks(), *self._between_totals(), *self.opaques.truths(), *self.tools.loadable]
         self.world.close()
         return axioms

@@ -16,7 +16,7 @@ from stalwart_agents.rules.conditions import shapes
 from stalwart_agents.rules.conditions.doubt import Unfit
 from stalwart_agents.rules.conditions.operations import ABSENT
 from stalwart_agents.rules.conditions.printer import is_word
-from stalwart_verify.sheets.logic import Choice, Formula, Linear, compare, every, flag, implies, no, some, unknown
+from stalwart_verify.sheets.logic import Choice, Formula, Linear, compare, every, flag, iff, implies, no, some, unknown
 
 TEXTS = ("text", "digits", "time text")
 FLAGS = ("true", "false")
@@ -148,6 +148,18 @@ class Slot:
         """Whether, as text, a list or an object, it `is_blank`."""
         return flag(f"{self.name} is blank")
 
+    @cached_property
+    def folded(self) -> Linear:
+        """The code of its text in lower case, with no spaces around it."""
+        choices = shapes.shape_of(self.schema, self.document).choices or ()
+        self.texts.update((choice, None) for choice in choices if isinstance(choice, str))
+        return unknown(f"{self.name}, folded (text)")
+
+    def is_spelt_like(self, text: str) -> Formula:
+        """Say that this is some text but for letter case, and for spaces that only this has around it."""
+        alike = every(self.is_(*TEXTS), compare(self.folded, "==", self.world.code(_folded(text))))
+        return every(alike, text == text.strip() or flag(f"{self.name} has the spaces of {text.casefold()!r}"))
+
     def child(self, key: str) -> "Slot":
         """Give a field, or an item if the key is a whole number."""
         if key not in self.children:
@@ -194,6 +206,10 @@ class Slot:
             parts += [child.pinned(_part(value, key)) for key, child in self.children.items()]
         if sort in ("text", *CONTAINERS) and "blank" in vars(self):
             parts.append(self.blank if is_blank(value) else no(self.blank))
+        if isinstance(value, str) and "folded" in vars(self):
+            parts.append(compare(self.folded, "==", self.world.code(_folded(value))))
+            spaced = (text for text in self.texts if text != text.strip() and _folded(text) == _folded(value))
+            parts += [iff(self.is_spelt_like(text), text.casefold() == value.casefold()) for text in spaced]
         return every(*parts)
 
     def same_as(self, other: "Slot", fields: Callable[["Slot"], Mapping[str, "Slot"]] = lambda _: {}) -> Formula:
@@ -204,6 +220,10 @@ class Slot:
             implies(self.is_(*TEXTS, *CONTAINERS), compare(self.code, "==", other.code)),
             *(child.same_as(other.child(key), fields) for key, child in fields(self).items()),
         )
+
+
+def _folded(text: str) -> str:
+    return text.casefold().strip()
 
 
 def is_index(key: str) -> bool:
