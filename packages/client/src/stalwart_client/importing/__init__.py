@@ -5,6 +5,7 @@ from stalwart_client.importing.mcp import read_mcp
 from stalwart_client.importing.openapi import NotSent, OperationError, OperationRejected, read_openapi
 from stalwart_client.importing.python import read_python
 from stalwart_client.importing.source import Call, Skipped, Source, SourceTool, catalogue_of
+from stalwart_client.importing.typescript import read_typescript
 
 __all__ = [
     "Call",
@@ -19,4 +20,5 @@ __all__ = [
     "read_mcp",
     "read_openapi",
     "read_python",
+    "read_typescript",
 ]

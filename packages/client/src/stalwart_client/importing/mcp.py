@@ -1,6 +1,7 @@
 """An MCP server, or its saved `tools/list`, as a source of tools."""
 
 import atexit
+import json
 import threading
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
@@ -12,8 +13,10 @@ import httpx
 
 from stalwart_agents._forward import forwarded
 from stalwart_agents.catalogue.sources import Definition, read_tools
-from stalwart_agents.errors import Location
+from stalwart_agents.errors import Location, NothingHappened
 from stalwart_agents.files import StrPath
+from stalwart_agents.values import canonical, exact
+from stalwart_client.importing.masking import without_personal_data
 from stalwart_client.importing.source import Source, SourceTool, source_of
 
 if TYPE_CHECKING:
@@ -52,9 +55,10 @@ def read_mcp(
 
     tools: object = listing or [{"name": name} for name in names]
     if fetch and not listing:
-        tools = [definition(tool) for tool in link.connection().list_tools()]
+        link.connection()
+        tools = [definition(tool) for tool in link.listed]
     source = source_of(read_tools(tools), Location(str(listing or link.server.name)), complete)
-    return replace(source, close=link.close)
+    return without_personal_data(replace(source, close=link.close))
 
 
 class _Link:
@@ -62,6 +66,7 @@ class _Link:
 
     def __init__(self, server: "McpServer") -> None:
         self.server = server
+        self.listed: list[dict[str, Any]] = []
         self._lock = threading.RLock()
         self._held = ExitStack()
         self._open: BlockingConnection | None = None
@@ -74,6 +79,8 @@ class _Link:
                 self.close()
                 self._open = self._held.enter_context(connect_blocking(self.server))
                 atexit.register(self.close)
+                # From a listing, a session also learns which arguments it must repeat in HTTP headers.
+                self.listed = self._open.list_tools()
             return self._open
 
     def close(self) -> None:
@@ -93,10 +100,14 @@ class _Link:
     ) -> Any:
         from stalwart_mcp import connect_blocking
 
+        # The SDK would write a decimal as text.
+        numbers = json.loads(canonical(exact(arguments)))
+        if exact(numbers) != exact(arguments):
+            raise NothingHappened(f"a number in this call of `{name}` has more digits than MCP's SDK can send")
         if not (headers and self.server.url):
-            return self.connection().call_tool(name, arguments, meta=dict(meta or {}))
+            return self.connection().call_tool(name, numbers, meta=dict(meta or {}))
         with connect_blocking(replace(self.server, headers={**self.server.headers, **headers})) as own:
-            return own.call_tool(name, arguments, meta=dict(meta or {}))
+            return own.call_tool(name, numbers, meta=dict(meta or {}))
 
 
 def _bridged(transport: httpx.BaseTransport) -> object:

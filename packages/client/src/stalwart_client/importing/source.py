@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 from stalwart_agents.catalogue import Catalogue
 from stalwart_agents.catalogue.sources import Definition, Listing
-from stalwart_agents.errors import CatalogueError, Location
+from stalwart_agents.errors import CatalogueError, Location, did_you_mean
 
 
 class Call(Protocol):
@@ -97,5 +97,9 @@ def catalogue_of(tools: Iterable[SourceTool]) -> Catalogue:
     for tool in tools:
         if (first := named.setdefault(tool.name, tool)) is not tool:
             raise CatalogueError(f"`{tool.name}` is also the name of a tool of {first.at}: rename one", tool.at)
+    for tool in named.values():
+        if (undo := tool.words.get("undo")) and undo not in named:
+            hint = did_you_mean(str(undo), named, "import it too")
+            raise CatalogueError(f"the undo of `{tool.name}` is `{undo}`, which is not a tool: {hint}", tool.at)
     words = {name: tool.words for name, tool in named.items() if tool.words}
     return Catalogue([tool.definition for tool in named.values()], words)

@@ -11,14 +11,13 @@ from typing import Any, NamedTuple
 import httpx
 
 from stalwart_agents.catalogue.vocabulary import lists, name_words
-from stalwart_agents.cli.output import counted
 from stalwart_agents.errors import CatalogueError, Location, did_you_mean
 from stalwart_agents.files import StrPath
 from stalwart_client.importing.definitions import Unusable
+from stalwart_client.importing.masking import without_personal_data
 from stalwart_client.importing.openapi.api import Api, OperationError, OperationRejected
 from stalwart_client.importing.openapi.document import METHODS, Document, mapping
 from stalwart_client.importing.openapi.encoding import NotSent
-from stalwart_client.importing.openapi.masking import mask, remaining
 from stalwart_client.importing.openapi.operations import Operations
 from stalwart_client.importing.source import Skipped, Source, SourceTool
 
@@ -67,16 +66,11 @@ def read_openapi(
         listed = list(_listed(document, source.skipped))
     except Unusable as cause:
         raise CatalogueError(str(cause), Location(document.file)) from None
-    masks = 0
     for name, each in zip(_names(listed), listed, strict=True):
         at = document.at(each.path, each.method)
         try:
             operation = operations.read(*each)
             definition = _definition(name, each, operations.schemas.standalone(operation.schema))
-            if remaining(definition):
-                masks += mask(definition)
-                if problem := remaining(definition):
-                    raise Unusable(problem)
         except Unusable as cause:
             source.skipped.append(Skipped(name, str(cause), at))
         except RecursionError:
@@ -84,9 +78,7 @@ def read_openapi(
         else:
             source.tools.append(SourceTool(definition=definition, at=at, call=partial(api.call, operation)))
     source.notes.extend(operations.schemas.shared.notes())
-    if masks:
-        source.notes.append(f"personal data was masked in {counted(masks, 'place')} in its descriptions and defaults")
-    return source
+    return without_personal_data(source)
 
 
 def _check(document: Document, operations: Operations, api: Api) -> None:
