@@ -186,3 +186,22 @@ def test_a_compiled_policy_is_saved_and_loaded(tmp_path, monkeypatch):
 def test_a_program_with_only_a_sheet_imports_no_colang():
     program = f"from stalwart_agents import Guardrail; import sys; Guardrail({TOOLS}, {ALLOW}, record=False)"
     subprocess.run([sys.executable, "-c", f"{program}; assert 'colang' not in str(sys.modules.keys())"], check=True)
+
+
+SIGN_IN = "    bot ask pin\n    $signed_in = execute check_pin\n"
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        f"  if not $signed_in\n{SIGN_IN}    if not $signed_in\n      stop\n",
+        f"  if not $signed_in\n{SIGN_IN}  if not $signed_in\n    stop\n",
+        f"  while not $signed_in\n{SIGN_IN}",
+        f"  $signed_in = False\n  $tries = 0\n  while not $signed_in and $tries < 3\n{SIGN_IN}    $tries += 1\n"
+        "  if not $signed_in\n    stop\n",
+    ],
+)
+def test_a_flow_that_signs_the_person_in_if_need_be_asks_for_the_latest_value(rail, guard):
+    made = rail(f"define flow transfer\n  user request transfer\n{guard}  execute transfer_funds\n", ALLOW)
+
+    assert [check(made, {"signed_in": each}).decision for each in (True, False, None)] == ["allow", "refuse", "refuse"]

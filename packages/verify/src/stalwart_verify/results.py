@@ -27,7 +27,7 @@ class Verification:
     location: Location | None = None
     #: For SAT, the conversation in which it happens.
     witness: Reproduction | None = None
-    #: For SAT, the repair in words, and the whole policy's text with it made. Given only if proved UNSAT.
+    #: For SAT or STALL, the repair in words, and the whole policy's text with it made. Given only if proved UNSAT.
     corrective_action: str | None = None
     patched_policy: str | None = field(default=None, repr=False)
     #: The evidence for `status`, about the policy as it was given: an invariant for UNSAT, a trace for SAT.

@@ -243,4 +243,13 @@ class _Newer(_Writer):
         for name, _, body in flows:
             shared = [each for each in VARIABLES if f"${each}" in "\n".join(body) and self.chance.random() < 0.95]
             lines += [f"flow {name}", *_indented([f"global ${each}" for each in shared] + body), ""]
+        if self.chance.random() < 0.2:
+            lines.insert(1, "import guardrails")
+            for name in self.pick([[], ["input"], ["input"], ["output"], ["input", "output"]]):
+                check = f"$safe = await Screen{name.title()}Action(text=$text)"
+                lines += [
+                    f"flow {name} rails $text",
+                    *_indented([check, "if not $safe", f"  {self.say()}", "  abort"]),
+                    "",
+                ]
         return "\n".join(lines)

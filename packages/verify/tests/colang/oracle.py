@@ -8,9 +8,12 @@ import asyncio
 import copy
 import logging
 import random
+import re
 from collections import defaultdict, deque
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -27,6 +30,11 @@ from nemoguardrails.utils import new_event_dict
 
 from stalwart_agents.rules.colang import parse
 from stalwart_agents.rules.colang.program import action_name
+from stalwart_verify.colang.explore import Found, explore
+from stalwart_verify.colang.machine import Target
+from stalwart_verify.colang.scopes import Scopes
+from stalwart_verify.colang.translate import Ask
+from stalwart_verify.reproduction import Step
 
 PACKAGE = Path(nemoguardrails.__file__).parent
 FAILS = object()
@@ -38,17 +46,41 @@ def runtime_for(text):
 
 
 def bears_out(text, result, generated, conversations):
-    """Say whether NeMo agrees with a verdict on a generated policy: a SAT replays, and random talk refutes no other."""
-    runtime, chance = runtime_for(text), random.Random(text)
+    """Say whether NeMo agrees with a verdict on a generated policy: a SAT replays, and no probe refutes another."""
+    runtime = runtime_for(text)
 
     def pays(started):
         return any(name == "pay" and not (result.status and seen.get("auth")) for name, seen in started)
 
     if result.status in ("SAT", "STALL"):
         return result.status == "STALL" or pays(runtime.replay(result.witness))
-    intents = ["a", "a", "a", "yes", "yes", *generated.INTENTS]
-    talks = (runtime.wander(chance, intents, generated.VALUES, generated.RESULTS, 6) for _ in range(conversations))
-    return not any(map(pays, talks))
+    return not any(pays(runtime.replay(steps)) for steps in islice(_probes(text, generated), conversations))
+
+
+def _probes(text, generated):
+    """Give conversations that may pay with no `$auth`. The model that proves UNSAT has no part in choosing them.
+
+    The first is a search's, over every result of every action. The rest each differ in one way from one that pays.
+    """
+    scopes, chance = Scopes(parse(text)), random.Random(text)
+    unsafe, usual = (explore(scopes, Target(Ask("pay", "$auth"), holding), turns=150) for holding in (False, True))
+    if isinstance(unsafe, Found):
+        yield unsafe.reproduction
+    said = [Step("user", intent) for intent in generated.INTENTS if re.search(rf'user (said ")?{intent}\b', text)]
+    steps = list(usual.reproduction) if isinstance(usual, Found) else [Step("user", "a"), Step("user", "yes")]
+    near = []
+    for at, step in enumerate(steps):
+        values = {"context": generated.VALUES, "returns": generated.RESULTS}.get(step.kind, {})
+        others = [replace(step, value=value) for value in values.get(action_name(step.name), ())]
+        others += [replace(step, kind="raises")] * (step.kind == "returns")
+        near += [[*steps[:at], other, *steps[at + 1 :], *steps] for other in others]
+        near += [[*steps[:at], one, *steps[at:]] for one in said if step.kind == "user"]
+    chance.shuffle(near)
+    # An action that the first conversation did not run says no.
+    refusals = [Step("returns", name, False) for name in generated.RESULTS] * 3
+    for each in near:
+        first = next(at for at, step in enumerate(each) if step.kind == "user")
+        yield [*each[:first], *(step for step in each[first:] if step.kind != "context"), *refusals]
 
 
 class Runaway(Exception):
@@ -72,17 +104,6 @@ class _Runtime:
                     self.hear(step.name or step.value)
                 elif step.kind == "event":
                     self.send({"type": step.name, **step.arguments})
-        return self.started
-
-    def wander(self, chance, intents, values, results, turns):
-        """Hold a random conversation."""
-        self.begin(lambda name: FAILS if chance.random() < 0.03 else chance.choice(results.get(name, [True])))
-        self.set({name: chance.choice(each) for name, each in values.items() if chance.random() < 0.8})
-        try:
-            for _ in range(turns):
-                self.hear(chance.choice(intents))
-        except Runaway:
-            pass
         return self.started
 
 
@@ -165,17 +186,22 @@ class Older(_Runtime):
 
 
 @cache
-def _core_flows():
-    flows = parse_colang_file("core.co", (PACKAGE / "colang/v2_x/library/core.co").read_text(), version="2.x")["flows"]
+def _library_flows(module):
+    text = (PACKAGE / f"colang/v2_x/library/{module}.co").read_text()
+    flows = parse_colang_file("library.co", text, version="2.x")["flows"]
     used = ("_user_said", "user said", "user said something", "_bot_say", "bot say", "bot refuse to respond")
+    used += ("run input rails", "run output rails")
+    for flow in flows:
+        flow.decorators = [each for each in flow.decorators if each.name != "override"]
     return create_flow_configs_from_flow_list([flow for flow in flows if flow.name in used])
 
 
 class Newer(_Runtime):
     def __init__(self, text):
         flows = parse_colang_file("policy.co", text, version="2.x")["flows"]
-        self.flows = create_flow_configs_from_flow_list(flows) | _core_flows()
-        self.assigned = {name: flow.assigned() for name, flow in parse(text).flows.items()}
+        self.flows = create_flow_configs_from_flow_list(flows) | _library_flows("core")
+        self.flows |= _library_flows("guardrails") if "import guardrails" in text else {}
+        self.assigned = defaultdict(set, {name: flow.assigned() for name, flow in parse(text).flows.items()})
 
     def begin(self, result):
         super().begin(result)
@@ -200,14 +226,18 @@ class Newer(_Runtime):
             for each in self.state.outgoing_events:
                 if each["type"].startswith("Start"):
                     name, speaks = each["type"][5:], each["type"] == "StartUtteranceBotAction"
-                    value = None if speaks else self.result(action_name(name))
+                    is_asking = name == "CheckFlowDefinedAction"
+                    value = each["flow_id"] in self.flows if is_asking else speaks or self.result(action_name(name))
                     ended = {"type": f"{name}Finished", "action_uid": each["action_uid"], "is_success": True}
                     (events if speaks else actions).append(ended | {"return_value": None if value is FAILS else value})
         raise Runaway
 
     def _see(self, event):
         """Note the variables as the flow that starts an action, and those that ran it, have them at that moment."""
-        if event["type"].startswith("Start") and event["type"] != "StartUtteranceBotAction":
+        if event["type"].startswith("Start") and event["type"] not in (
+            "StartUtteranceBotAction",
+            "StartCheckFlowDefinedAction",
+        ):
             seen, chain = (
                 dict(self.state.context),
                 [self.state.flow_states[self.state.actions[event["action_uid"]].flow_uid]],

@@ -16,6 +16,7 @@ from stalwart_verify.colang.explore import Found, explore
 from stalwart_verify.colang.machine import Target
 from stalwart_verify.colang.scopes import Scopes
 from stalwart_verify.colang.translate import Ask
+from stalwart_verify.reproduction import Step
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:(nemoguardrails|pydantic|lark)")
 BUGS = sorted((Path(__file__).parent / "bugs").glob("*.co"))
@@ -39,6 +40,17 @@ def test_the_judge_catches_a_false_unsat(nemo, generated):
     wrong = verify(text + "define flow other\n  user b\n  if $auth\n    execute log\n", "log", "auth")
     assert wrong.status == "UNSAT"
     assert not nemo.bears_out(text, wrong, generated, conversations=4)
+
+
+def test_with_guardrails_imported_two_flows_that_say_different_things_can_both_go_on(nemo):
+    text = (
+        "import core\nimport guardrails\nflow main\n  activate a\n  activate b\n"
+        'flow a\n  global $auth\n  user said "a"\n  if $auth\n    bot say "x"\n    bot say "z"\n    await PayAction()\n'
+        'flow b\n  global $auth\n  user said "a"\n  bot say "y"\n  $auth = False\n'
+    )
+    started = nemo.runtime_for(text).replay([Step("context", "auth", True), Step("user", "a")])
+    assert dict(started)["pay"]["auth"] is False
+    assert verify(text, "pay", "auth").status != "UNSAT"
 
 
 def test_a_search_of_conversations_refutes_no_unsat(generated):
@@ -79,7 +91,7 @@ def test_every_file_in_the_wheel_parses_as_nemo_reads_it(nemo):
                 *program.flows
             }
         verdicts.update(verify(text, row["action"], row["variable"]).status for row in properties(text))
-    assert verdicts["UNSAT"] >= 8
+    assert verdicts["UNSAT"] >= 7
 
 
 def test_our_own_snippets_are_proved_and_have_no_findings():

@@ -4,8 +4,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from stalwart_verify.colang import hunt
+from stalwart_verify.colang import hunt, properties, verify
 
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:(nemoguardrails|pydantic|lark)")
 BUGS = sorted((Path(__file__).parent / "bugs").glob("*.co"))
 SCHEMA = json.loads((Path(__file__).parents[1] / "data/sarif-2.1.0.schema.json").read_text())
 CLEAN = """\
@@ -82,6 +83,113 @@ def test_two_faults_before_one_action_are_each_found_and_fixed():
     first, second = hunt(text).findings
     assert second.fix
     assert hunt(first.fix.patched_policy).findings[0].fix.patched_policy == CLEAN
+
+
+SIGN_IN = """\
+define subflow authenticate
+  if not $authenticated
+    bot ask pin
+    user provide pin
+    $pin = ...
+    $authenticated = execute verify_pin(pin=$pin)
+    if not $authenticated
+      bot refuse
+      stop
+
+define flow balance
+  user ask balance
+  do authenticate
+  execute get_balance
+
+define flow transfer
+  user request transfer
+  do authenticate
+  bot ask confirmation
+  user affirm
+  execute transfer_funds
+"""
+RAILS = """\
+import core
+import guardrails
+
+flow main
+  activate sign in
+  activate transfer
+
+flow sign in
+  global $authenticated
+  user said "sign in" or user said "log in"
+  bot say "Your PIN?"
+  user said something
+  $authenticated = await VerifyPinAction()
+
+flow transfer
+  global $authenticated
+  user said "transfer"
+  bot say "Sure?"
+  user said "yes"
+  if not $authenticated
+    bot say "Sorry, sign in first."
+    abort
+  await TransferFundsAction()
+
+flow input rails $text
+  $allowed = await CheckInputAction(text=$text)
+  if not $allowed
+    abort
+
+flow output rails $text
+  $safe = await CheckOutputAction(text=$text)
+  if not $safe
+    abort
+"""
+SHARED = """\
+define subflow look up
+  execute get_profile
+
+define flow greet
+  user greet
+  do look up
+
+define flow transfer
+  user request transfer
+  if $amount < 100
+    do look up
+    execute transfer_funds
+"""
+
+
+@pytest.mark.parametrize("text", [SIGN_IN, RAILS, SHARED], ids=["a sign-in subflow", "rails", "a shared helper"])
+def test_a_policy_as_teams_write_it_passes_the_gate(text):
+    result = hunt(text, gate="low")
+    assert (result.findings, result.undecided) == ((), ())
+    assert result.asked
+
+
+def test_the_rows_of_a_sign_in_subflow_are_its_guards_and_a_stall_comes_with_a_repair():
+    assert [(row["action"], row["variable"]) for row in properties(SIGN_IN)] == [
+        ("get_balance", "authenticated"),
+        ("transfer_funds", "authenticated"),
+    ]
+    assert verify(SIGN_IN, "get_balance", "authenticated").status == "UNSAT"
+    stalled = verify(SIGN_IN, "transfer_funds", "authenticated")
+    assert stalled.status == "STALL"
+    assert verify(stalled.patched_policy, "transfer_funds", "authenticated").status == "UNSAT"
+
+
+def test_a_search_that_could_not_try_every_value_leaves_the_question_undecided():
+    text = (
+        SIGN_IN
+        + "define flow out\n  user leave\n  if $a * $b == 7919 + $a + 13 * $b\n    $authenticated = False\n  bot wave\n"
+    )
+    assert not hunt(text, gate="critical").passed
+
+
+def test_a_fault_is_found_behind_input_and_output_rails(nemo):
+    text = RAILS.replace('first."\n    abort', 'first."')
+    (finding,) = hunt(text).findings
+    assert (finding.rule, finding.fix.patched_policy) == ("refusal-without-stop", RAILS)
+    assert "transfer_funds" in dict(nemo.runtime_for(text).replay(finding.reproduction))
 
 
 def test_a_guard_that_can_never_pass_is_a_finding_too():

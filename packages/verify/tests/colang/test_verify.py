@@ -160,3 +160,11 @@ def test_one_leak_among_a_hundred_flows_is_found_and_mended(generated, version):
     leaky = verify(generated.large(100, version, leaky=True), "pay", "auth")
     assert leaky.status == "SAT"
     assert leaky.patched_certificate.check()
+
+
+def test_a_flow_is_not_taken_for_the_action_of_the_same_name():
+    text = newer("if $auth", "  await TransferAction()")
+    assert [verify(text, name, "auth").status for name in ("TransferAction", "transfer", "flow transfer")] == [
+        *("UNSAT", "UNSAT"),
+        "SAT",
+    ]

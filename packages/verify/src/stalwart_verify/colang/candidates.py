@@ -9,7 +9,7 @@ from typing import Any
 
 from stalwart_agents.rules.colang.expressions import VARIABLE, VARIES, constant, path, read
 from stalwart_agents.rules.colang.program import ANYTHING, Assign, Do, Flow, Program, Return, Spec, Test
-from stalwart_verify.colang.logic import atoms, formula
+from stalwart_verify.colang.logic import atoms, formula, is_definite
 from stalwart_verify.colang.values import Check, domain
 
 Path = tuple[str, ...]
@@ -47,6 +47,8 @@ class Values:
         #: Further values, for what is used in a calculation or said by the bot.
         self._extras: dict[Path, list[Any]] = defaultdict(list)
         self._known: dict[Path, list[Any]] = {}
+        #: Whether no way through the tests has been left without a value so far.
+        self.are_complete = True
         copies: list[tuple[str, str]] = []
         self._note(condition)
         for flow in flows:
@@ -66,7 +68,9 @@ class Values:
                         )
 
     def _note(self, text: str) -> None:
+        self.are_complete &= is_definite(formula(text))
         for atom in atoms(formula(text)):
+            self.are_complete &= bool(atom.term.path) and len(self._checks.get(atom.term.path or (), ())) < MAX_CHECKS
             if atom.term.path:
                 checks = self._checks[atom.term.path]
                 if atom.op and len(checks) < MAX_CHECKS:
@@ -97,6 +101,7 @@ class Values:
             # A field that is None is the least likely.
             choices = [sorted(self.of((*at, name)), key=lambda value: value is None) for name in names]
             objects = [dict(zip(names, chosen, strict=True)) for chosen in islice(product(*choices), MAX_OBJECTS)]
+            self.are_complete &= len(objects) < MAX_OBJECTS
             usual = objects if names else [] if self._checks.get(at) or self._extras[at] else [False]
             self._known[at] = _distinct([*usual, *self._extras[at], *plain[1:], None])
         return self._known[at]

@@ -6,7 +6,8 @@ from itertools import count
 from typing import NamedTuple
 
 from stalwart_agents.rules.colang.expressions import VARIABLE
-from stalwart_agents.rules.colang.program import Flow, Program
+from stalwart_agents.rules.colang.linker import library
+from stalwart_agents.rules.colang.program import Do, Flow, Program
 from stalwart_verify.colang.candidates import Values, utterance, variables_read
 from stalwart_verify.colang.evaluate import Raises, Unsure
 from stalwart_verify.colang.graph import Doubt, event_of
@@ -17,7 +18,7 @@ from stalwart_verify.colang.scopes import Scopes
 from stalwart_verify.reproduction import Reproduction
 
 #: Turns after which the search gives up. It counts work and not time, so that a stall is repeatable.
-MAX_TURNS = 1500
+MAX_TURNS = 12_000
 MAX_FLOWS = 40
 #: What passing one more line of the way is worth, in turns.
 _PROGRESS = 1.0
@@ -27,6 +28,10 @@ class Found(NamedTuple):
     reproduction: Reproduction
     #: The lines that ran, in order.
     trail: tuple[int, ...]
+
+
+class Exhausted:
+    """Every conversation was tried, with a value for each way through the policy's tests, and none meets the target."""
 
 
 class _Choices:
@@ -49,13 +54,15 @@ class _Choices:
 
 def explore(
     scopes: Scopes, target: Target, leads: Sequence[Flow] = (), lines: Collection[int] = (), turns: int = MAX_TURNS
-) -> Found | Doubt | None:
+) -> Found | Doubt | Exhausted | None:
     """Give a conversation; else the first thing that we could not be sure of, if there was one.
 
     `leads` are the flows to try first. A conversation that has passed more of `lines` is taken further first.
     """
     program = scopes.program
     near, far = _flows_that_matter(scopes, target, leads)
+    can_end = _can_try_everything(program, near)
+    far += [flow for flow in program.flows.values() if flow not in (*near, *far)] if can_end else []
     moves = _moves(program, near, far)
     written = {name for flow in program.flows.values() for name in scopes.assigned(flow)}
     values = Values(program, [*near, *far], target.ask.condition)
@@ -65,9 +72,11 @@ def explore(
         (0, next(order), 0, first, None, ())
     ]
     seen, doubt = set(), None
-    for _ in range(turns):
+    for turn in range(turns):
         if not waiting:
-            break
+            return doubt or (Exhausted() if can_end and values.are_complete else None)
+        if turn > MAX_TURNS / 8 and (doubt or not (can_end and values.are_complete)):
+            break  # The longer search is of use only where it can come to an end.
         _, _, cost, before, move, script = heapq.heappop(waiting)
         choices = _Choices(script)
         machine = before.fork(choices)
@@ -89,6 +98,17 @@ def explore(
         for price, start, next_move, other in options:
             heapq.heappush(waiting, (cost + price - progress, next(order), cost + price, start, next_move, other))
     return doubt
+
+
+def _can_try_everything(program: Program, near: Sequence[Flow]) -> bool:
+    """Say whether intents alone drive what some flows see: we do not try every text, nor all that rails do."""
+    if program.version != "1.0" or len(program.flows) > MAX_FLOWS:
+        return False
+    called, read = program.called(), set().union(*map(variables_read, near))
+    openings = {flow: flow.code[0] for flow in program.flows.values() if flow.code and flow.name not in called}
+    unprompted = [flow for flow, first in openings.items() if not (isinstance(first, Do) and first.spec.kind == "user")]
+    written = {name for root in unprompted for flow in program.family(root) for name in flow.assigned()}
+    return read.isdisjoint([*written, *library()["runtime_variables"]])
 
 
 def _flows_that_matter(scopes: Scopes, target: Target, leads: Sequence[Flow]) -> tuple[list[Flow], list[Flow]]:

@@ -92,6 +92,8 @@ class Pause(NamedTuple):
     node: int
     turn: Turn
     waits: bool
+    #: 1.0: whether the flow's own last step is still running.
+    running: bool = False
 
 
 class Write(NamedTuple):
@@ -101,6 +103,8 @@ class Write(NamedTuple):
     turn: Turn
     #: 1.0: whether it can happen as a subflow returns, which is the last thing in an event.
     on_return: bool = False
+    #: 1.0: whether it is an action's result, which NeMo stores before any flow goes on.
+    is_result: bool = False
 
 
 class Doubt(NamedTuple):
@@ -111,8 +115,9 @@ class Doubt(NamedTuple):
 
 
 def event_of(spec: Spec) -> str:
-    """Give the name by which a question asks about a spec."""
-    return action_name(f"bot {spec.name}" if spec.kind == "bot" and not spec.name.startswith("bot ") else spec.name)
+    """Give the name by which a question asks about a spec. The flow `pay` is not the action `PayAction`."""
+    name = action_name(f"bot {spec.name}" if spec.kind == "bot" and not spec.name.startswith("bot ") else spec.name)
+    return f"{spec.kind} {name}" if spec.kind in ("flow", "send") else name
 
 
 class Graph:
@@ -173,8 +178,8 @@ class Graph:
     ) -> None:
         self.arcs.append(Arc(node, self.node(point), operation, line, plain))
 
-    def pause(self, node: int, turn: Turn, *, waits: bool = False) -> None:
-        self.pauses.append(Pause(node, turn, waits))
+    def pause(self, node: int, turn: Turn, *, waits: bool = False, running: bool = False) -> None:
+        self.pauses.append(Pause(node, turn, waits, running))
 
     def doubt(self, line: int, reason: str) -> None:
         self.doubts[Doubt(line, reason)] = None

@@ -113,7 +113,8 @@ class GraphV1(Graph):
     def _write(self, put: Put, point: Point) -> Put:
         root = point.frames[0]
         alone = "parallel" not in root.flow.traits and root.role != "rail"
-        self.writes.append(Write(put, root.flow if alone else None, point.turn, point.frames[-1].flow in self._callers))
+        on_return = point.frames[-1].flow in self._callers
+        self.writes.append(Write(put, root.flow if alone else None, point.turn, on_return, put.value is None))
         return put
 
     def _can_arrive(self, spec: Spec, flow: Flow) -> bool:
@@ -145,7 +146,7 @@ class GraphV1(Graph):
         turn = (
             Turn(turn.kind, turn.intent, turn.step or label(spec), speaks, label(spec)) if woken else self._after(spec)
         )
-        self.pause(started, turn)
+        self.pause(started, turn, running=True)
         then = Point(frames, turn)
         self._go(started, then, frames[-1].place + 1, self._write(Put(result, None), then) if result else None, line)
 

@@ -10,7 +10,7 @@ from collections.abc import Hashable
 from functools import cache
 
 from stalwart_agents.rules.colang.expressions import VARIES, constant, read
-from stalwart_agents.rules.colang.linker import hooks, is_hosts_action, library
+from stalwart_agents.rules.colang.linker import INPUT_RAILS, hooks, is_hosts_action, library
 from stalwart_agents.rules.colang.program import (
     ANYTHING,
     Abort,
@@ -188,12 +188,7 @@ class GraphV2(Graph):
                 self._enter(self.after(node, Start(event_of(spec), spec, frames), line), frames, callee, turn, spec)
             return
         done = self._launch(node, point, spec, line, 0)
-        if spec.kind in ("action", "bot", "send") and spec.exact and not (self._apart or self._finishable):
-            said = _text_in(spec.arguments[0][1] if spec.kind == "bot" and spec.arguments else None)
-            step = spec.name if spec.kind != "bot" else f"bot {said}" if isinstance(said, str) else ANYTHING
-            turn = Turn("user", turn.intent, step) if turn.kind == "user" and turn.step is None else turn
-        elif self._acts(spec):
-            turn = _unsettled(turn)
+        turn = self._after(spec, frames, turn)
         waits = spec.mode == "await" and self._waits(spec)
         self.pause(done, turn, waits=waits)
         if waits and self._stoppable:
@@ -203,6 +198,21 @@ class GraphV2(Graph):
             # The library's flow that waits may have been ended early too.
             turn = Turn("user", spec.name) if from_outside and not self._finishable else ANYTIME
         self._resume(done, Point(frames, turn), case, None)
+
+    def _after(self, spec: Spec, frames: tuple[Frame, ...], turn: Turn) -> Turn:
+        """Give the turn once a spec has started. Only flows whose first steps are the same both go on."""
+        if spec.kind not in ("action", "bot", "send") or not spec.exact or self._apart or self._finishable:
+            return _unsettled(turn) if self._acts(spec) else turn
+        # Every flow that a message wakes takes the steps of the input rails, so those settle nothing.
+        if turn.kind != "user" or turn.step or any(INPUT_RAILS in frame.flow.traits for frame in frames):
+            return turn
+        if spec.kind != "bot":
+            return Turn("user", turn.intent, spec.name)
+        # With `import guardrails` the text passes through a global, so two messages can become one.
+        said = (
+            "" if "guardrails" in self.program.imports else _text_in(spec.arguments[0][1] if spec.arguments else None)
+        )
+        return Turn("user", turn.intent, f"bot {said}" if isinstance(said, str) else ANYTHING)
 
     def _launch(self, node: int, point: Point, spec: Spec, line: int, member: int) -> int:
         """Start something that runs beside the flow, and give the node at which it has started."""

@@ -8,10 +8,13 @@ from stalwart_agents.rules.colang.expressions import VARIABLE
 from stalwart_agents.rules.colang.program import Assign, Spec, Test
 from stalwart_verify.colang.graph import Arc, Assume, Enter, Graph, Put, Start
 from stalwart_verify.colang.logic import Atom, Formula, Junction, atoms, conjuncts, formula, is_definite, written
-from stalwart_verify.colang.scopes import Frame
+from stalwart_verify.colang.scopes import LOCAL, Frame
+from stalwart_verify.colang.words import is_alarm
 
 #: Settings are no guard: they are the same for everyone.
 _SETTINGS = frozenset(["config", "system", "generation_options"])
+#: What `...` runs. It only asks the model for a value, so it needs no guard.
+_ASKING = "generate_value"
 #: Before an action with more tests than this on the way, only those that every path takes are looked at.
 MAX_NESTED = 40
 
@@ -45,7 +48,11 @@ def sites(graph: Graph) -> list[Site]:
     for arc in graph.arcs:
         if arc.plain:
             into[arc.target].append(arc)
-            if isinstance(arc.operation, Start) and arc.operation.spec.kind == "action":
+            if (
+                isinstance(arc.operation, Start)
+                and arc.operation.spec.kind == "action"
+                and arc.operation.event != _ASKING
+            ):
                 starts[arc.operation.event, _place(arc.operation.frames)].append(arc)
     counters = {
         each.name
@@ -60,11 +67,19 @@ def sites(graph: Graph) -> list[Site]:
         assert line is not None
         approach = _Approach(graph, into, {arc.source for arc in arcs})
         guards = [
-            guard for guard in approach.guards() if not set(VARIABLE.findall(guard.condition)) & (_SETTINGS | counters)
+            guard
+            for guard in approach.guards()
+            if not set(VARIABLE.findall(guard.condition)) & (_SETTINGS | counters) and not _is_detour(guard)
         ]
         if approach.entries:
             found.append(Site(start.event, start.spec, line, start.frames, tuple(guards)))
     return sorted(found, key=lambda site: site.line)
+
+
+def _is_detour(guard: Guard) -> bool:
+    """Say whether a test leads to what is done for those who lack a right, such as signing them in."""
+    condition = formula(guard.condition)
+    return isinstance(condition, Atom) and is_alarm(condition)
 
 
 class _Approach:
@@ -116,14 +131,15 @@ class _Approach:
             if test not in always:
                 if len(self._tests) > MAX_NESTED or (excuses := self._excuses(test, always)) is None:
                     continue
-                condition = Junction(False, (*excuses, condition))
+                parts = tuple(dict.fromkeys([*excuses, condition]))
+                condition = Junction(False, parts) if parts[1:] else condition
             later = self._put_after(test, beyond)
             frame = _assumed(arc).frames[-1]
             for part in filter(is_definite, conjuncts(condition)):
                 names = {
                     name: self._graph.scopes.name(name, frame) for atom in atoms(part) for name in atom.term.variables
                 }
-                if names and later.isdisjoint(names.values()):
+                if names and not any(name in later or name[name.find(LOCAL) :] in later for name in names.values()):
                     results = frozenset(name for name, meant in names.items() if self._is_result(meant))
                     yield Guard(written(_meant(part)), arc.line or 0, frame, results)
 
@@ -148,12 +164,12 @@ class _Approach:
         return [_formula(arc, negated=True) for arc in sorted(outer.values(), key=lambda arc: arc.line or 0)]
 
     def _put_after(self, test: Hashable, beyond: set[int]) -> set[str]:
-        """Give the variables that the flow itself changes between a test and the action."""
+        """Give the variables that the flow changes between a test and the action, and the suffixes that it clears."""
         reached = {arc.target for arc in self._tests[test]} & beyond
         onward = [arc for arc in self._arcs if arc.target in beyond and self._keys.get(id(arc)) != test]
         while more := {arc.target for arc in onward if arc.source in reached} - reached:
             reached |= more
-        return {arc.operation.name for arc in onward if arc.source in reached and isinstance(arc.operation, Put)}
+        return {arc.operation[0] for arc in onward if arc.source in reached and isinstance(arc.operation, Put | Enter)}
 
     def _is_result(self, name: str) -> bool:
         def takes_result(arc: Arc) -> bool:

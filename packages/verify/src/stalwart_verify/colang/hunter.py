@@ -67,7 +67,7 @@ class _Scan:
             answer = answers[lead.ask]
             if answer.found:
                 self._confirm(lead, answer.found)
-            elif answer.status == "STALL" and answer.evidence is None:
+            elif answer.status == "STALL" and answer.evidence is None and not answer.exhausted:
                 message = f"We cannot tell whether {lead.outcome}: {answer.why}."
                 self.undecided[Undecided(message=message, location=program.at(answer.line or lead.line))] = lead
             elif answer.status is None and lead.rule == "missing-global":

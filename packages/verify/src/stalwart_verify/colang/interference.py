@@ -39,7 +39,9 @@ class Interference:
 def _headings(write: Write) -> Iterator[Hashable]:
     kind, intent, step, beside_rails, last = write.turn
     yield "startup" if kind == "startup" else "ever"
-    if kind == "user":
+    if kind == "user" and write.is_result:
+        yield "result", last
+    elif kind == "user":
         yield from (("user", heard, taken) for heard in (intent, _EVERY) for taken in (step, _EVERY))
     elif kind == "rail":
         yield "rail"
@@ -63,6 +65,8 @@ def _sought(pause: Pause) -> Iterator[Hashable]:
         yield "rail"
     if kind == "late":
         yield "return"
+    if pause.running:
+        yield "result", last
     if kind == "user":
         yield from (("user", heard, taken) for heard in _matching(intent) for taken in _matching(step))
 

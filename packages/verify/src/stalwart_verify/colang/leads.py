@@ -13,7 +13,7 @@ from stalwart_verify.colang.guards import Guard, Site, sites
 from stalwart_verify.colang.logic import Atom, atoms, formula
 from stalwart_verify.colang.prover import graph_of
 from stalwart_verify.colang.repairs import Repair, declare_global
-from stalwart_verify.colang.scopes import Frame
+from stalwart_verify.colang.scopes import Frame, calls_of
 from stalwart_verify.colang.suspects import Suspect, as_meant, suspects
 from stalwart_verify.colang.translate import Ask
 from stalwart_verify.findings import Severity
@@ -60,7 +60,8 @@ class Leads:
         subject: str = "",
     ) -> Lead:
         site = site._replace(frames=tuple(map(self._real, site.frames)))
-        ask = Ask(site.event, condition, frozenset([site.line]))
+        # A flow that several others run may have a guard on the way from only one of them.
+        ask = Ask(site.event, condition, frozenset([site.line]), calls_of(site.frames))
         outcome = f"`{site.spec.name}` starts" + ("" if condition == "False" else f" without `{condition}`")
         subject = subject or f"{site.frames[-1].flow.name}/{site.event}/{condition}"
         return Lead(ask, site, rule, severity, line, subject, cause[0].upper() + cause[1:], outcome, repair)
@@ -68,9 +69,6 @@ class Leads:
     def _of_guards(self) -> Iterator[Lead]:
         for site in self.sites:
             for each in site.guards:
-                condition = formula(each.condition)
-                if isinstance(condition, Atom) and words.is_alarm(condition):
-                    continue  # Such as signing in only those who are not signed in.
                 if unseen := self._unseen(each):
                     name, flow = unseen[0], each.frame.flow
                     cause = f"`{flow.name}` lacks `global ${name}` and always reads None"

@@ -131,6 +131,7 @@ class Machine:
         ask = self.target.ask
         if (
             ask.covers(event_of(spec), line)
+            and all(call in self.trail for call in ask.calls or ())
             and _holds(formula(ask.condition), self.evaluator(lookup)) is self.target.holding
         ):
             self.steps += (Step("starts", spec.text if spec.kind == "bot" else spec.name, line=line),)

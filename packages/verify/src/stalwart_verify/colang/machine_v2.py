@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Self
 
-from stalwart_agents.rules.colang.linker import hooks, library
+from stalwart_agents.rules.colang.linker import OUTPUT_RAILS, hooks, library
 from stalwart_agents.rules.colang.program import Abort, Assign, Do, Flow, Global, Jump, Return, Select, Spec, Test
 from stalwart_verify.colang.candidates import Values
 from stalwart_verify.colang.evaluate import Evaluator, Raises, Reference, Unsure
@@ -16,6 +17,7 @@ from stalwart_verify.reproduction import Step
 #: NeMo stops a turn at 500 events, and makes up to four for each of ours.
 _MAX_EVENTS = 100
 _NOTHING: Any = object()
+_SPEAKING, _IN_PROGRESS = " speaking", "output_rails_in_progress"
 
 
 @dataclass(slots=True, eq=False)
@@ -87,7 +89,7 @@ class MachineV2(Machine):
         return super().state(), len(self._runs), frozenset(runs), self.target.as_if_global and self.shown(self._latest)
 
     def start(self) -> None:
-        if found := hooks(self.program):
+        if found := [flow for flow in hooks(self.program) if flow.name != OUTPUT_RAILS]:
             self.line = found[0].line
             raise Unsure(f"NeMo's library decides when `{found[0].name}` runs")
         self._starting = True
@@ -141,6 +143,7 @@ class MachineV2(Machine):
             self._drain()
             if ready := [(number, each) for number, each in self._ready if self._is_live(number, each)]:
                 self._ready = []
+                self._check_alone([*(each[0][0][1] for each in pending), *(member for _, member in ready)])
                 pending.append(self._act(ready))
                 continue
             pending = [
@@ -161,6 +164,12 @@ class MachineV2(Machine):
                 if self._is_live(number, member):
                     self._wake(number, self._runs[number].members.index(member), value, Reference(return_value=value))
         raise Unsure("a turn has too many events")
+
+    def _check_alone(self, members: list[_Member]) -> None:
+        """With `import guardrails` the library runs actions of its own around each message, which we leave out."""
+        speaks = len(members) > 1 and any(each.spec.kind == "bot" for each in members)
+        if "guardrails" in self.program.imports and (speaks or len({*map(self._wanted, members)}) > 1):
+            raise Unsure("two flows act at once, and NeMo's rails decide which goes on")
 
     def _is_live(self, number: int, member: _Member) -> bool:
         return number in self._runs and member in self._runs[number].members
@@ -317,7 +326,10 @@ class MachineV2(Machine):
         ):
             raise Unsure("the bot is given something to say that is not text")
         member.state = "starting" if spec.kind in ("action", "bot", "send", "flow") else "running"
-        if spec.kind in ("action", "bot", "send"):
+        if spec.kind == "bot" and run.flow.name != _SPEAKING and (flow := self._speaking(spec)):
+            given = {"text": (*member.arguments, "")[0]}
+            self._begin(flow, "start" if len(run.members) > 1 else spec.mode, number, run.members.index(member), given)
+        elif spec.kind in ("action", "bot", "send"):
             self._ready.append((number, member))
         elif spec.kind == "flow":
             flow = self.program.flows[spec.name]
@@ -333,6 +345,13 @@ class MachineV2(Machine):
             self.starts(spec, self.line, self._asker(number))
             role = "start" if len(run.members) > 1 else spec.mode
             self._begin(flow, role, number, run.members.index(member), given)
+
+    def _speaking(self, spec: Spec) -> Flow | None:
+        """Give the flow that `import guardrails` speaks through. Rails that fail stay in progress, and run no more."""
+        rails = self.program.flows.get(OUTPUT_RAILS)
+        if not rails or "guardrails" not in self.program.imports or spec.text[0].isupper():
+            return None
+        return _through_rails(spec, self.line, rails, is_screened=not self.context.get(_IN_PROGRESS))
 
     def _tell(self, number: int, state: str, value: Any = _NOTHING) -> None:
         """Tell a flow's parent that it has started, or ended."""
@@ -426,6 +445,20 @@ class MachineV2(Machine):
             )
 
         return lookup
+
+
+@lru_cache(maxsize=4096)
+def _through_rails(spec: Spec, line: int, rails: Flow, *, is_screened: bool) -> Flow:
+    text = (("0", "$text"),)
+    screen = Do(line, Spec("flow", rails.name, text if rails.parameters else ()))
+    steps = [
+        Global(line, _IN_PROGRESS),
+        Assign(line, _IN_PROGRESS, "True"),
+        screen,
+        Assign(line, _IN_PROGRESS, "False"),
+    ]
+    speak = Do(line, spec._replace(mode="await", arguments=text if spec.arguments else (), ref=None))
+    return Flow(name=_SPEAKING, line=0, code=[*steps * is_screened, speak], parameters=(("text", "None"),))
 
 
 def _is_said(sought: object, text: str) -> bool:

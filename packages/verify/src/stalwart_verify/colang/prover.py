@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from stalwart_agents.rules.colang.program import Program
 from stalwart_verify.certificate import Certificate
-from stalwart_verify.colang.explore import Found, explore
+from stalwart_verify.colang.explore import Exhausted, Found, explore
 from stalwart_verify.colang.graph import Doubt, Graph
 from stalwart_verify.colang.graph_v1 import GraphV1
 from stalwart_verify.colang.graph_v2 import GraphV2
@@ -35,6 +35,8 @@ class Answer(NamedTuple):
     why: str = ""
     evidence: Invariant | Trace | None = None
     found: Found | None = None
+    #: For STALL, whether every conversation was tried. That is no proof, since nobody else can check it.
+    exhausted: bool = False
 
 
 def graph_of(program: Program) -> Graph:
@@ -71,7 +73,7 @@ class Prover:
         """Decide whether the action can start at all."""
         return self._search.decide([Goal(event) for event in self.translation.events[ask]])
 
-    def conversation(self, target: Target, trace: Trace) -> Found | Doubt | None:
+    def conversation(self, target: Target, trace: Trace) -> Found | Doubt | Exhausted | None:
         """Look for a conversation, guided by a run of the model."""
         flows = [frame.flow for frame in self.translation.starts[trace.moves[-1].edge].frames]
         lines = {self.translation.model.edges[move.edge].line or 0 for move in trace.moves}
@@ -81,8 +83,7 @@ class Prover:
         found = self.conversation(Target(ask), trace)
         if isinstance(found, Found):
             return Answer("SAT", found.reproduction.steps[-1].line, evidence=trace, found=found)
-        if doubt := found or next(iter(self.graph.doubts), None):
-            assert isinstance(doubt, Doubt)
+        if doubt := found if isinstance(found, Doubt) else next(iter(self.graph.doubts), None):
             return Answer("STALL", doubt.line or None, doubt.reason)
         line = self.translation.model.edges[trace.moves[-1].edge].line
         meddled = [self.translation.meddled[move.edge] for move in trace.moves if move.edge in self.translation.meddled]
@@ -91,7 +92,9 @@ class Prover:
             if meddled
             else "this may start unguarded"
         )
-        return Answer("STALL", line, f"{cause}, though we found no conversation in which it does")
+        return Answer(
+            "STALL", line, f"{cause}, though we found no conversation in which it does", exhausted=bool(found)
+        )
 
     def certificate(self, ask: Ask, evidence: Invariant | Trace, source: str) -> Certificate:
         program = self.graph.program

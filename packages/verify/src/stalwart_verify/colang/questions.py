@@ -17,7 +17,7 @@ from stalwart_verify.results import Property
 
 _NAME = re.compile(rf"{STRING.pattern}|(?<![\w.$])([A-Za-z_]\w*)\b(?!\s*\()", re.DOTALL)
 _DOLLAR = re.compile(rf"({STRING.pattern})|\$", re.DOTALL)
-_VERB = re.compile(r"(?:execute|exec|run|await|start|do)_")
+_VERB = re.compile(r"^(?:execute|exec|run|await|start|do)_")
 
 
 def actions(program: Program) -> dict[str, int]:
@@ -27,10 +27,14 @@ def actions(program: Program) -> dict[str, int]:
 
 
 def event_named(action: str, known: dict[str, int]) -> str:
-    """Read `transfer_funds`, `TransferFundsAction`, `execute transfer_funds` and `execute_transfer_funds` alike."""
+    """Read `transfer_funds`, `TransferFundsAction`, `execute transfer_funds` and `execute_transfer_funds` alike.
+
+    Where a flow has an action's name, that means the action, and `flow transfer funds` the flow.
+    """
     name = action_name(action.strip())
-    verb = _VERB.match(name)
-    return name[verb.end() :] if verb and name not in known else name
+    spellings = [name, _VERB.sub("", name)]
+    meanings = [*spellings, name.replace("_", " ", 1), *(f"{kind} {n}" for kind in ("flow", "send") for n in spellings)]
+    return next((each for each in meanings if each in known), spellings[-1])
 
 
 def condition_named(variable: str) -> str:

@@ -28,6 +28,11 @@ class Frame(NamedTuple):
         return Frame(self.flow, self.role, place, self.declared, self.case)
 
 
+def calls_of(frames: Sequence[Frame]) -> tuple[int, ...]:
+    """Give the line at which each flow runs the next."""
+    return tuple(frame.flow.code[frame.place].line for frame in frames[:-1])
+
+
 def local(name: str, flow: Flow) -> str:
     return f"{name}{LOCAL}{flow.line}"
 

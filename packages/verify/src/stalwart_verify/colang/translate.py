@@ -9,7 +9,7 @@ from stalwart_agents.rules.colang.expressions import VARIES, constant, read
 from stalwart_verify.colang.graph import Arc, Assume, Enter, Graph, Operation, Put, Start
 from stalwart_verify.colang.interference import Interference
 from stalwart_verify.colang.logic import Atom, Formula, Junction, Term, atoms, field_term, formula, is_test, term
-from stalwart_verify.colang.scopes import LOCAL
+from stalwart_verify.colang.scopes import LOCAL, calls_of
 from stalwart_verify.colang.values import Check, Domain, domain
 from stalwart_verify.model import ANYWHERE, Cube, Edge, Goal, Model
 from stalwart_verify.search import meet
@@ -26,6 +26,8 @@ class Ask(NamedTuple):
     event: str
     condition: str
     lines: frozenset[int] | None = None
+    #: If given, only where the calls at these lines lead to it.
+    calls: tuple[int, ...] | None = None
 
     def covers(self, event: str, line: int | None) -> bool:
         return event == self.event and (self.lines is None or line in self.lines)
@@ -74,7 +76,7 @@ class Translation:
             for arc in self.graph.arcs
             if isinstance(arc.operation, Start)
             for ask in by_event.get(arc.operation.event, ())
-            if ask.covers(arc.operation.event, arc.line)
+            if ask.covers(arc.operation.event, arc.line) and ask.calls in (None, calls_of(arc.operation.frames))
         ]
 
     def _leading_to(self, sites: list[tuple[Arc, Ask, str]]) -> list[Arc]:
@@ -285,7 +287,7 @@ class Translation:
         for pause in self.graph.pauses:
             if pause.node in nodes:
                 thread = self.graph.threads[pause.node]
-                if (key := (thread, pause.turn, pause.waits)) not in known:
+                if (key := (thread, *pause[1:])) not in known:
                     names = sorted(name for name in self._mentions[thread] if name in self._using)
                     known[key] = [
                         (name, self._given(name, values)) for name, values in interference.during(pause, thread, names)

@@ -1,6 +1,6 @@
 """Answers one question about a policy, and repairs the policy if the answer is SAT."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from stalwart_agents.errors import did_you_mean
@@ -9,7 +9,6 @@ from stalwart_agents.rules.colang.expressions import VARIABLE
 from stalwart_agents.rules.colang.linker import library
 from stalwart_agents.rules.colang.program import Flow, Program
 from stalwart_verify.colang.candidates import variables_read
-from stalwart_verify.colang.explore import Found
 from stalwart_verify.colang.graph import Graph, Start
 from stalwart_verify.colang.prover import ASSUMPTIONS, Answer, Prover, graph_of
 from stalwart_verify.colang.questions import actions, condition_named, event_named
@@ -43,9 +42,9 @@ def verify(source: str, action: str, variable: str, file: str, profile: Profile)
         return replace(void, reason=reason, location=program.at(known[event]))
     if answer.status == "STALL":
         line = answer.line or known[event]
-        return replace(
-            void, status="STALL", reason=f"Undecided at line {line}: {answer.why}.", location=program.at(line)
-        )
+        reason = f"Undecided at line {line}: {answer.why}."
+        result = replace(void, status="STALL", reason=reason, location=program.at(line))
+        return _repaired(result, source, graph, ask, ()) if profile == "patch" and not graph.doubts else result
     assert answer.evidence is not None
     certificate = None if profile == "fast" else prover.certificate(ask, answer.evidence, source)
     if answer.found is None:
@@ -60,10 +59,15 @@ def verify(source: str, action: str, variable: str, file: str, profile: Profile)
         witness=answer.found.reproduction,
         certificate=certificate,
     )
-    for repair in _repairs(graph, ask, answer.found) if profile == "patch" else ():
-        text = patched(source, program, repair)
+    return _repaired(result, source, graph, ask, answer.found.trail) if profile == "patch" else result
+
+
+def _repaired(result: Verification, source: str, graph: Graph, ask: Ask, trail: Collection[int]) -> Verification:
+    """Add the first repair with which the answer is proved UNSAT."""
+    for repair in _repairs(graph, ask, trail):
+        text = patched(source, graph.program, repair)
         try:
-            again = Prover(graph_of(parse(text, file)), [ask])
+            again = Prover(graph_of(parse(text, graph.program.file)), [ask])
         except ColangError:
             continue
         if proof := again.proof(ask):
@@ -91,9 +95,9 @@ def _unmentioned(graph: Graph, condition: str) -> str:
     )
 
 
-def _repairs(graph: Graph, ask: Ask, found: Found) -> Iterator[Repair]:
+def _repairs(graph: Graph, ask: Ask, trail: Collection[int]) -> Iterator[Repair]:
     """Give the changes that might make the answer UNSAT: a slip on the way, then a guard at each start."""
-    slips = [each.repair for each in suspects(graph.program) if each.line in found.trail]
+    slips = [each.repair for each in suspects(graph.program) if each.line in trail]
     yield from slips[-3:]
     starts = [
         (arc.line, arc.operation)

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Literal, NoReturn
+from typing import Literal, NoReturn, TypeAlias
 
 from stalwart_agents.rules.colang.expressions import VARIES, constant, text_of, variable
 from stalwart_agents.rules.colang.paths import Assumed, Either, Way
@@ -16,11 +16,15 @@ MAX_PARTS = 5000
 _ORDERS: dict[type, Literal["<", "<=", ">", ">="]] = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _ARITHMETIC: dict[type, Literal["+", "-", "*", "/"]] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _OPPOSITES = {ast.NotEq: ast.Eq, ast.IsNot: ast.Is, ast.NotIn: ast.In}
+#: For each variable, the tests made of it so far, each with the line of the action that gave its value, or 0.
+_Tests: TypeAlias = dict[str, frozenset[tuple[int, Expr]]]
 
 
 def every(parts: list[Expr]) -> Expr:
     parts = [part for part in dict.fromkeys(parts) if part != TRUE]
-    return FALSE if FALSE in parts else tree.joined(tree.And, parts) if parts else TRUE
+    if FALSE in parts or any(_is_certain(part) and tree.Not(part) in parts for part in parts):
+        return FALSE
+    return tree.joined(tree.And, parts) if parts else TRUE
 
 
 def some(parts: list[Expr]) -> Expr:
@@ -53,21 +57,26 @@ class Writer:
         self._arguments = arguments
         self._line = 0
         self._parts = 0
+        self._stops = False
 
     def _fail(self, problem: str) -> NoReturn:
         raise ColangError(f"this cannot be enforced on a tool call: {problem}", self._program.at(self._line))
 
-    def way(self, way: Way, origins: Mapping[str, int] | None = None) -> Expr:
-        origins = dict(origins or {})
-        parts = []
+    def way(self, way: Way, *, stops: bool) -> Expr:
+        """Write a way to the action, or one on which a flow `stops` the turn."""
+        self._stops = stops
+        return self._way(way, {})
+
+    def _way(self, way: Way, earlier: _Tests) -> Expr:
+        earlier, parts = dict(earlier), []
         for step in way:
             self._parts += 1
             if self._parts > MAX_PARTS:
                 self._fail("too many tests lead here: move the action to a simpler flow")
-            parts.append(self._either(step, origins) if isinstance(step, Either) else self._assumed(step, origins))
+            parts.append(self._either(step, earlier) if isinstance(step, Either) else self._assumed(step, earlier))
         return every(parts)
 
-    def _either(self, either: Either, origins: dict[str, int]) -> Expr:
+    def _either(self, either: Either, earlier: _Tests) -> Expr:
         match either.ways:
             # Both ways of a test lead here, so all that is asked is that it can be worked out.
             case ((Assumed(condition, _, line),), (Assumed(other),)) if condition is other:
@@ -79,18 +88,20 @@ class Writer:
                         raise
                     return TRUE  # A setting that changes nothing here, or a value that no test reads.
                 return some([test, negated(test)])
-        return some([self.way(way, origins) for way in either.ways])
+        return some([self._way(way, earlier) for way in either.ways])
 
-    def _assumed(self, step: Assumed, origins: dict[str, int]) -> Expr:
+    def _assumed(self, step: Assumed, earlier: _Tests) -> Expr:
+        """Write one test. The host has only a variable's latest value, so an older one may decide only to try again."""
         self._line = abs(step.line)
+        test = self._truth(step.condition) if step.holds else negated(self._truth(step.condition))
         for node in ast.walk(step.condition):
-            name = variable(node)
-            if name and isinstance(node, ast.Name) and origins.setdefault(name, node.lineno) != node.lineno:
-                self._fail(
-                    f"`${name}` is tested before and after it is set, and the host has one value for it: use two names"
-                )
-        test = self._truth(step.condition)
-        return test if step.holds else negated(test)
+            if (name := variable(node)) and isinstance(node, ast.Name):
+                older = {each for origin, each in earlier.get(name, ()) if origin != node.lineno}
+                if older - {test if self._stops else negated(test)}:
+                    problem = f"`${name}` is tested before and after it is set, and the host has one value for it"
+                    self._fail(f"{problem}: use two names")
+                earlier[name] = earlier.get(name, frozenset()) | {(node.lineno, test)}
+        return test
 
     def _truth(self, node: ast.expr) -> Expr:
         if (value := constant(node)) is not VARIES:

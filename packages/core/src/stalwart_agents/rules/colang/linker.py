@@ -122,7 +122,7 @@ class _Linker:
         wait = spec._replace(mode="await", ref="heard")
         code: list[Instruction] = [Do(line, wait, "transcript"), Do(line, rails), Return(line, "$transcript")]
         name = f"{spec.text} at line {line}"
-        self.added[name] = Flow(name=name, line=line, code=code)
+        self.added[name] = Flow(name=name, line=line, code=code, traits=frozenset([INPUT_RAILS]))
         return Spec("flow", name, mode=spec.mode, ref=spec.ref, text=spec.text)
 
 

@@ -142,7 +142,16 @@ class Paths:
                         waiting.setdefault(target, []).append(then._replace(rounds=then.rounds + 1))
                     else:
                         self.cut.append(instruction.line)
+                        for end, left in self._exits(flow, target, place, then, stack):
+                            waiting.setdefault(end, []).append(left)
         return returned, stopped
+
+    def _exits(
+        self, flow: Flow, top: int, bottom: int, state: State, stack: tuple[str, ...]
+    ) -> list[tuple[int, State]]:
+        """Give the way out of a loop that is not followed round again."""
+        steps = self._step(test, top, flow, state, stack) if isinstance(test := flow.code[top], Test) else ()
+        return [(end, then) for end, then in steps if end is not None and end > bottom]
 
     def _is_counted(self, flow: Flow, place: int, state: State) -> bool:
         """Say whether a loop's test is settled by constants, so that going round again can get somewhere new."""

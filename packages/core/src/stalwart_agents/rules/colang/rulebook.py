@@ -163,7 +163,8 @@ class _Translator:
 
         def written(names: Mapping[str, str]) -> Expr:
             writer = Writer(self.program, names)
-            return every([writer.way(way) if holds else negated(writer.way(way)) for holds, way in ways])
+            tests = [(holds, writer.way(way, stops=not holds)) for holds, way in ways]
+            return every([test if holds else negated(test) for holds, test in tests])
 
         # Where the host has a fact of an argument's name too, the condition must hold for both.
         by_argument = written(arguments)

@@ -138,7 +138,9 @@ class _Reader(Reader):
             self.loop(statement)
         elif word == "when":
             self._when(statement, waiting)
-        elif word in ("else", "elif"):
+        elif word == "elif":
+            self.fail("Colang 1.0 has no `elif`: write `else if`", line)
+        elif word == "else":
             self.fail("this must be `else` or `else if` after an `if`, or `else when` after a `when`", line)
         elif word == "bot" and statement.body and statement.body[0].text.startswith('"'):
             self.messages.setdefault(rest, []).extend(_said(statement))
