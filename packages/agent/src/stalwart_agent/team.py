@@ -1,0 +1,111 @@
+"""Compiles a team's description into the LangGraph that runs it, from the adapter's own tool nodes."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.graph import StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.prebuilt import ToolRuntime
+from langgraph.types import Command
+
+from stalwart_agent.declared import LIMITS, AgentFile, Member
+from stalwart_agent.graph import describe
+from stalwart_agent.listening import Listener
+from stalwart_agent.models import Model
+from stalwart_agent.running import Runner, current_user
+from stalwart_agent.state import State, Talk
+from stalwart_agent.tools import catalogue_of
+from stalwart_agent.turns import TRANSFER, Step
+from stalwart_agent.voice import Voice
+from stalwart_agents import Guardrail, UsageError
+from stalwart_agents.guardrails.adapting import plain
+from stalwart_dialogue.answers import Answerer, SourceIndex
+from stalwart_langgraph import Guard, StalwartToolNode
+
+
+class Team:
+    """All that the conversations with one agent share. None of it belongs to a user."""
+
+    def __init__(self, declared: AgentFile, entry: str, rail: Guardrail) -> None:
+        self.declared, self.entry, self.rail = declared, entry, rail
+        self.agents = declared.team(entry)
+        self.description = describe(declared, rail.catalogue, entry)
+        self.voice = Voice(rail.catalogue, declared.replies)
+        #: The tools that a turn can reach.
+        self.visible = {name: declared.tools[name] for agent in self.agents.values() for name in agent.tools}
+        self.listener = Listener(entry, catalogue_of(self.visible), self.voice.language)
+        self._models = {name: Model(each.words["model"]) for name, each in self.agents.items() if "model" in each.words}
+        self._counts_usage = any(bound.rule.budget for bound in rail.policy.rules)
+        self._answers = dict(declared.answers or {})
+        if self._answers:
+            index = self._answers["index"]
+            self._answers["index"] = index if isinstance(index, SourceIndex) else SourceIndex.load(index)
+            if self._answers.get("composer") == "compose" and not self._models:
+                raise UsageError('`composer="compose"` needs a model: give the agent a `model`, or use "extract"')
+            self.answerer({}, lambda messages: "")
+        self.guard: Guard
+        self.graph = self._compile()
+
+    def model_of(self, agent: Member) -> Model | None:
+        """Give an agent's own model, or else that of the agent nearest to the entry."""
+        return self._models.get(agent.name) or next(iter(self._models.values()), None)
+
+    def offered(self, agent: Member) -> list[dict[str, Any]]:
+        """Give what an agent's model may call, in OpenAI's shape."""
+        tools = [self.rail.catalogue.tools[name] for name in agent.tools]
+        listed = [(tool.name, tool.description, plain(dict(tool.schema))) for tool in tools]
+        for name in agent.hands_off_to:
+            theirs = dict.fromkeys(tool for each in self.declared.team(name).values() for tool in each.tools)
+            listed.append((TRANSFER + name, f"Pass the conversation to {name}, for: {', '.join(theirs)}.", {}))
+        empty = {"type": "object", "properties": {}}
+        return [
+            {"type": "function", "function": {"name": name, "description": text, "parameters": empty | schema}}
+            for name, text, schema in listed
+        ]
+
+    def answerer(self, settings: Mapping[str, Any], model: Callable[[Any], str]) -> Answerer | None:
+        """Give what answers from the documents. The operator's `settings` supply what `answers` leaves out."""
+        if not self._answers:
+            return None
+        usable = ("k", "floor", "composer") if self._models else ("k", "floor")
+        return Answerer(**{name: settings[name] for name in usable if name in settings} | self._answers, model=model)
+
+    def _context(self, runtime: ToolRuntime[Any, Any]) -> dict[str, Any]:
+        context = {"user": current_user(), "facts": runtime.state.get("facts") or {}}
+        if self._counts_usage and "talk" in runtime.state:
+            context["usage"] = dict.fromkeys(LIMITS, 0) | Talk.of(runtime.state).spent
+        return context
+
+    def _compile(self) -> CompiledStateGraph[Any, Any, Any, Any]:
+        checked = self.rail.catalogue.tools
+        runners = {name: Runner.of(tool, checked[name]) for name, tool in self.declared.tools.items()}
+        self.guard = Guard(self.rail, self._context, "messages", {})
+        self.guard.adopts = False
+        self.guard.undos = [runners[undo] for name in self.visible if (undo := checked[name].undo or "") in runners]
+        builder = StateGraph(State)
+        for node in self.description.nodes:
+            targets = [edge.target for edge in self.description.edges if edge.source == node.id]
+            if node.kind == "model":
+                model = _ModelNode(self, self.agents[str(node.agent)], targets)
+                builder.add_node(node.id, model, destinations=tuple(targets))
+                continue
+            if node.kind == "tools":
+                tools = StalwartToolNode([runners[name] for name in node.tools], self.rail, handle_tool_errors=False)
+                tools.guard = self.guard
+                builder.add_node(node.id, tools)
+            for target in targets:
+                builder.add_edge(node.id, target)
+        return builder.compile(name=self.entry)
+
+
+class _ModelNode(Runnable[State, Command[str]]):
+    def __init__(self, team: Team, agent: Member, targets: list[str]) -> None:
+        self._team, self._agent, self._targets = team, agent, targets
+
+    def invoke(self, input: State, config: RunnableConfig | None = None, **kwargs: Any) -> Command[str]:
+        assert config is not None
+        command = Step(self._team, self._agent, input, config["configurable"]["thread_id"]).take()
+        if command.goto not in self._targets:  # LangGraph would go there all the same.
+            raise AssertionError(f"the verified graph has no edge from `{self._agent.name}` to `{command.goto}`")
+        return command

@@ -1,0 +1,83 @@
+"""Makes a `Reply` of a run as it stands: finished, paused, or ended early."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import AnyMessage, HumanMessage
+
+from stalwart_agent.reply import Reply, Waiting
+from stalwart_agent.state import Talk, calls_of_run
+from stalwart_agent.team import Team
+from stalwart_agent.voice import attempt_of
+from stalwart_agents.guardrails import CallRecord
+from stalwart_agents.rollback import Report
+from stalwart_dialogue.replies import Attempt, Outcome
+from stalwart_langgraph.messages import mark_of
+
+_OUTCOMES: dict[str, Outcome] = {"ran": "done", "failed": "failed"}
+
+
+def waiting_at(team: Team, interrupt: Mapping[str, Any]) -> Waiting:
+    if "offer" in interrupt:
+        return Waiting(interrupt["offer"], wording=team.voice.text("offer"), decisions=["approve", "decline"])
+    asked = interrupt["confirmation"]
+    tool = team.rail.catalogue.tools.get(asked["tool"])
+    final = tool is not None and not tool.undo and team.voice.changes(Attempt(tool.name, asked["arguments"]))
+    return Waiting.of({**asked, "wording": asked["sentence"], "irreversible": final, "confirmation": asked})
+
+
+def waiting_undos(team: Team, messages: Sequence[AnyMessage]) -> list[Waiting]:
+    """Give the undos that a rule asks about, if the last thing to happen was a rollback."""
+    report = mark_of(messages[-1]).get("rollback") if messages else None
+    return [waiting_at(team, step) for step in (report["steps"] if report else ()) if step["confirmation"]]
+
+
+def reply_of(team: Team, talk: Talk, messages: Sequence[AnyMessage], waiting: list[Waiting]) -> Reply:
+    if not waiting:
+        return Reply(str(messages[-1].text), rated=talk.run.rated, agent=talk.run.agent)
+    made = [call for call in calls_of_run(messages) if call.result and call.call["id"] not in talk.run.lookups]
+    attempts = [attempt_of(call) for call in made]
+    # What a model read on its way is its own business.
+    shown = [each for each in attempts if talk.run.by == "reader" or team.voice.changes(each)]
+    shown += (Attempt(each.tool, each.arguments, "waiting", why=each.wording) for each in waiting if each.tool)
+    lines = [*map(team.voice.tell, shown), *(each.wording for each in waiting if not each.tool)]
+    return Reply(
+        team.voice.relay(lines, [*attempts, *shown], _turns(messages)), waiting, talk.run.rated, talk.run.agent
+    )
+
+
+def reply_of_ended(
+    team: Team,
+    talk: Talk | None,
+    messages: Sequence[AnyMessage],
+    calls: Sequence[CallRecord],
+    lines: Collection[str],
+    report: Report | None,
+) -> Reply:
+    """Tell of a run that failed, was cancelled or was rolled back. The ledger says what became of its writes."""
+    told = list(_told(team, messages, calls, report))
+    text = team.voice.relay([*(line for _, line in told), *lines], [each for each, _ in told], _turns(messages))
+    return Reply(text, rated=talk and talk.run.rated, agent=(talk and talk.run.agent) or None, rollback=report)
+
+
+def _told(
+    team: Team, messages: Sequence[AnyMessage], calls: Sequence[CallRecord], report: Report | None
+) -> Iterator[tuple[Attempt, str]]:
+    said = {call.key: attempt_of(call).why for call in calls_of_run(messages) if call.result}
+    steps = {step.write.seq: step for step in report.steps} if report else {}
+    for call in calls:
+        step, outcome = steps.get(call.seq), _OUTCOMES.get(call.outcome, "unknown")
+        if call.undoes is not None or (call.kind == "read" and outcome == "done"):
+            continue
+        why = str(call.result or "") if outcome == "failed" else said.get(call.call_id, "") * (outcome == "unknown")
+        if step and step.state == "undone":
+            outcome = "undone"
+        elif step and outcome == "done":
+            why = step.detail if step.confirmation else team.voice.text("stands")
+        attempt = Attempt(call.tool, call.arguments, outcome, call.result, why)
+        line = team.voice.tell(attempt)
+        yield attempt, line if outcome != "done" or why in line else f"{line} {why}"
+
+
+def _turns(messages: Sequence[AnyMessage]) -> list[str]:
+    return [str(message.text) for message in messages if isinstance(message, HumanMessage)]

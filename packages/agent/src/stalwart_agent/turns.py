@@ -1,0 +1,230 @@
+"""An agent's model node, which chooses a run's next step: by the reader first, and by the model only where allowed."""
+
+import time
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, convert_to_messages
+from langchain_core.messages.utils import count_tokens_approximately
+from langgraph.graph import END
+from langgraph.types import Command, interrupt
+
+from stalwart_agent.declared import Member
+from stalwart_agent.graph import model_node, tools_node
+from stalwart_agent.models import new_id, tool_call
+from stalwart_agent.running import TURN
+from stalwart_agent.state import State, Talk, calls_of_run
+from stalwart_agent.voice import attempt_of
+from stalwart_agents import ModelUnavailable, RunTooLong
+from stalwart_dialogue.answers.answerer import MAX_QUESTION
+from stalwart_dialogue.reader import Plan
+from stalwart_langgraph.messages import mark_of
+
+if TYPE_CHECKING:
+    from stalwart_agent.team import Team
+
+#: Starts the name of the tool by which a model hands off.
+TRANSFER = "transfer_to_"
+Move: TypeAlias = Command[str]
+
+_UNREADABLE = "Your last tool call could not be read, so nothing ran. Make it again, with a JSON object as arguments."
+
+
+class RunFailed(Exception):
+    """Ends a run that cannot go on. Its text is for the person."""
+
+
+class Step:
+    """One visit to a model node. Each method that gives a `Move` ends the visit."""
+
+    def __init__(self, team: "Team", agent: Member, state: State, session: str) -> None:
+        self.team, self.agent, self.session, self.voice = team, agent, session, team.voice
+        self.messages, self.talk = state["messages"], Talk.of(state)
+        self.run = self.talk.run
+        self.calls = calls_of_run(self.messages)
+        self.attempts = [attempt_of(proposed) for proposed in self.calls]
+
+    def take(self) -> Move:
+        self.run.agent = self.agent.name
+        self._count_step()
+        if self.run.by == "model":
+            return self._by_model()
+        if self.run.by == "reader":
+            return self._go_on()
+        text, listener = str(self.messages[-1].text), self.team.listener
+        plan = listener.reader.read(text, self.talk.context, now=datetime.now().astimezone())
+        self.run.by, self.run.rated = "reader", listener.rating(text, plan, self.talk.user)
+        return self._unread(text, plan) if plan.outcome == "unread" else self._follow(plan)
+
+    def _follow(self, plan: Plan) -> Move:
+        self.talk.context, self.talk.asked_again = plan.context, False
+        if plan.outcome == "declined":
+            return self._finish(self.voice.text("declined"))
+        if plan.outcome == "unread":
+            return self._finish(self.voice.text("refused", reason=plan.reason))
+        chosen = [step.selection for step in plan.steps if step.kind == "tool"]
+        calls = [{"tool": each.tool, "arguments": each.arguments} for each in chosen]
+        self.run.plan, self.run.before = plan, len(self.calls)
+        self.run.todo = list(plan.chain) if plan.outcome == "ask" else calls
+        return self._next_call() if self.run.todo else self._conclude(plan)
+
+    def _go_on(self) -> Move:
+        """Take the result of the reader's last call."""
+        plan, made = self.run.plan, self.attempts[self.run.before :]
+        assert plan is not None
+        outcome = made[-1].outcome if made else "done"
+        if plan.outcome == "ask" and outcome != "done":
+            return self._conclude(plan)  # The value could not be looked up, so the person is asked for it.
+        if outcome == "unknown":
+            raise RunFailed
+        skipped = outcome == "declined" and (turn := TURN.get()) and turn.skips
+        if self.run.todo and (outcome == "done" or skipped):
+            return self._next_call()
+        results = [
+            {"tool": each.tool, "arguments": each.arguments, "result": each.result}
+            for each in made
+            if each.outcome == "done"
+        ]
+        left = self.team.listener.reader.answered(plan, results)
+        if plan.outcome == "ask":
+            return self._follow(left)
+        self.talk.context = left.context
+        return self._conclude(left)
+
+    def _next_call(self) -> Move:
+        name, arguments = self.run.todo[0]["tool"], self.run.todo[0]["arguments"]
+        if name not in self.agent.tools:
+            routes, agents = self.team.declared.routes(self.agent.name), self.team.declared.agents
+            towards = next((first for owner, first in routes.items() if name in agents[owner].tools), None)
+            if towards is None:
+                return self._finish(self.voice.text("out_of_reach", tool=name))
+            return self._go(model_node(towards))
+        del self.run.todo[0]
+        call = tool_call(name, arguments)
+        if self.run.plan is not None and self.run.plan.outcome == "ask":
+            self.run.lookups.append(str(call["id"]))
+        return self._propose(AIMessage("", id=new_id(), tool_calls=[call]))
+
+    def _conclude(self, plan: Plan) -> Move:
+        """End a run of the reader's: with its question, or with what was done and worked out."""
+        if plan.question:
+            return self._finish(plan.question.text)
+        if plan.outcome == "unread":
+            return self._finish(self.voice.text("refused", reason=plan.reason))
+        if self.run.todo:
+            return self._finish(self.voice.text("stopped"))
+        sums = [str(step.calculation) for step in plan.steps if step.calculation]
+        if self.voice.writer == "model" and self.calls and not sums and self.team.model_of(self.agent):
+            try:
+                if text := str(self._ask_model(self.messages, []).text):
+                    return self._say(self._checked(text))
+            except (ModelUnavailable, RunFailed):
+                pass  # The run itself has succeeded, and the phrasings can still tell of it.
+        return self._finish(*sums)
+
+    def _unread(self, text: str, plan: Plan) -> Move:
+        self.talk.context = plan.context
+        policy = self.agent.words.get("on_unread") or self.talk.settings.get("on_unread")
+        if policy == "answer" and (answerer := self.team.answerer(self.talk.settings, self._write)):
+            return self._finish(answerer.ask(text[:MAX_QUESTION]).text)
+        if policy in ("model", "ask") and self.team.model_of(self.agent):
+            if policy == "ask" and interrupt({"offer": self.messages[-1].id}) != "approve":
+                return self._finish(self.voice.text("not_passed"))
+            # The model's answer comes between this turn and the next, which the reader must not join to it.
+            self.run.by, self.talk.context = "model", {**plan.context, "unread": []}
+            return self._by_model()
+        again = self.talk.asked_again = not self.talk.asked_again
+        return self._finish(self.voice.text("again") if again else self.voice.text("refused", reason=plan.reason))
+
+    def _by_model(self) -> Move:
+        offered = self.team.offered(self.agent)
+        message = self._ask_model(self.messages, offered)
+        while message.invalid_tool_calls:
+            self._count_step()
+            message = self._ask_model([*self.messages, HumanMessage(_UNREADABLE)], offered)
+        transfers = {TRANSFER + name: name for name in self.agent.hands_off_to}
+        calls = [call for call in message.tool_calls if call["name"] not in transfers]
+        if calls:
+            if self.run.rated and not self.run.rated["called"] and calls[0]["name"] in self.agent.tools:
+                self.run.rated["called"] = calls[0]["name"]
+            # A hand-off beside other calls is dropped. The model can make it again, once it has their results.
+            return self._propose(
+                message if calls == message.tool_calls else AIMessage("", tool_calls=calls, id=new_id())
+            )
+        if message.tool_calls:
+            return self._go(model_node(transfers[message.tool_calls[0]["name"]]))
+        if not str(message.text).strip() or (self.voice.writer == "template" and self.calls):
+            return self._finish()
+        return self._say(self._checked(str(message.text)))
+
+    def _ask_model(self, messages: list[AnyMessage], tools: list[dict[str, Any]], *, system: bool = True) -> AIMessage:
+        model = self.team.model_of(self.agent)
+        assert model is not None
+        self._spend("tokens", 0)
+        self._spend("model_calls", 1)
+        message = model.ask(self.agent.words.get("system") if system else None, messages, tools)
+        usage = message.usage_metadata
+        used = usage["total_tokens"] if usage else count_tokens_approximately([*messages, message])
+        self.talk.spent["tokens"] = self.talk.spent.get("tokens", 0) + used
+        return message
+
+    def _write(self, messages: list[dict[str, str]]) -> str:
+        """Be the model that composes an answer from documents."""
+        return str(self._ask_model(convert_to_messages(messages), [], system=False).text)  # type: ignore[arg-type]
+
+    def _checked(self, text: str) -> str:
+        """Hold what a model wrote to what was done. A refusal that stood is told, with its reason, in any case."""
+        if self.voice.checks:
+            history = self.team.rail.history(self.session)
+            ours = {proposed.key for proposed in self.calls}
+            earlier = [record for record in history if record.call_id not in ours]
+            now = datetime.now().astimezone()
+            return self.voice.check(text, self.attempts, earlier=earlier, turns=self._turns(), now=now).text
+        latest = {attempt.tool: (attempt, call.result) for attempt, call in zip(self.attempts, self.calls, strict=True)}
+        reasons = (
+            attempt.why
+            for attempt, result in latest.values()
+            if attempt.outcome == "refused" and result and mark_of(result).get("rule") not in (None, "schema")
+        )
+        return "\n".join([text, *(reason for reason in reasons if reason not in text)])
+
+    def _turns(self) -> list[str]:
+        return [str(message.text) for message in self.messages if isinstance(message, HumanMessage)]
+
+    def _finish(self, *lines: str) -> Move:
+        """End the run with a reply that no model wrote."""
+        told = [
+            self.voice.tell(attempt)
+            for attempt, proposed in zip(self.attempts, self.calls, strict=True)
+            if proposed.call["id"] not in self.run.lookups
+        ]
+        return self._say(self.voice.relay([*told, *lines], self.attempts, self._turns() if self.voice.checks else ()))
+
+    def _say(self, text: str) -> Move:
+        self.run.plan = None
+        return self._go(END, AIMessage(text, id=new_id()))
+
+    def _propose(self, message: AIMessage) -> Move:
+        self._count_step()
+        self._spend("calls", len(message.tool_calls))
+        self.talk.active = time.time()
+        return self._go(tools_node(self.agent.name), message)
+
+    def _go(self, node: str, *messages: BaseMessage) -> Move:
+        added = {"messages": list(messages)} if messages else {}
+        return Command(goto=node, update={"talk": self.talk.stored(), **added})
+
+    def _count_step(self) -> None:
+        self.run.steps += 1
+        if self.run.steps > self.team.declared.max_steps:
+            raise RunTooLong(self.team.declared.max_steps, self.run.steps)
+
+    def _spend(self, limit: str, amount: int) -> None:
+        budget, talk = self.team.declared.budget, self.talk
+        period = {"turn": str(talk.turns), "day": str(datetime.now(UTC).date())}.get(budget.get("per", ""), "")
+        if period != talk.period:
+            talk.period, talk.spent = period, {}
+        spent = talk.spent.get(limit, 0)
+        if limit in budget and spent + max(amount, 1) > budget[limit]:
+            raise RunFailed(self.voice.text("spent", limit=limit.replace("_", " ")))
+        talk.spent[limit] = spent + amount

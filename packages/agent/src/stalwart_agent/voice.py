@@ -1,0 +1,98 @@
+"""Words a reply from what a run did, and holds it to the `replies` settings."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+
+from stalwart_agents import Catalogue
+from stalwart_agents.catalogue.results import read_result
+from stalwart_dialogue.prose.words import table
+from stalwart_dialogue.replies import Attempt, Outcome, ReplyCheck
+from stalwart_langgraph.messages import Proposed, mark_of
+
+#: How much of a result a reply shows: items of a list, and characters.
+MAX_ITEMS, MAX_SHOWN = 50, 8_000
+
+
+class Voice(ReplyCheck):
+    """With no `replies` settings it only supplies the wording, and checks nothing."""
+
+    def __init__(self, catalogue: Catalogue, settings: Mapping[str, Any] | None) -> None:
+        super().__init__(catalogue, **(settings or {}))
+        self.checks = settings is not None
+        #: None where the settings do not say. Whoever chose a turn's calls then writes its reply.
+        self.writer: str | None = (settings or {}).get("composer")
+        self.language = self._language
+
+    def text(self, name: str, **values: object) -> str:
+        """Give one of the agent's own sentences."""
+        return str(table(__file__, self.language)[name]).format(**values)
+
+    def changes(self, attempt: Attempt) -> bool:
+        tool = self._catalogue.tools.get(attempt.tool)
+        return tool is None or (tool.kind_of(attempt.arguments) != "read" and not tool.fetches)
+
+    def tell(self, attempt: Attempt) -> str:
+        """Tell what became of a call: a write by its phrasing, and a read by what it returned."""
+        if not self.changes(attempt) and attempt.outcome == "done":
+            shown = "\n".join(self._lines(read_result(attempt.result).value)) or self.text("empty")
+            return shown if len(shown) <= MAX_SHOWN else f"{shown[:MAX_SHOWN]}…"
+        if not self.changes(attempt) and attempt.outcome in ("failed", "unknown"):
+            return (
+                f"{self.text('read_failed', action=attempt.tool.replace('_', ' '))} {attempt.why[:MAX_SHOWN]}".strip()
+            )
+        (call,) = self._session([attempt], (), ()).calls
+        phrasing = self._phrasings.of(call)
+        if not phrasing.startswith(self._grammar.phrasings[call.outcome].partition("{")[0]):
+            return phrasing if attempt.outcome != "waiting" else f"{phrasing} {attempt.why}"
+        # The built-in phrasings give no reason, and a question says by itself that it waits.
+        return attempt.why if attempt.outcome == "waiting" else f"{phrasing} {attempt.why[:MAX_SHOWN]}".strip()
+
+    def relay(self, lines: Iterable[str], calls: Iterable[object] = (), turns: Sequence[str] = ()) -> str:
+        """Give a reply that no model wrote. It is true already, so only the reply rules are applied."""
+        text = "\n".join(filter(None, lines)) or self.text("nothing")
+        if not self.checks:
+            return text
+        kept = [line for line in text.split("\n") if not self._rules.broken_by(line, tells_of_write=True)]
+        text = "\n".join(kept) or self._grammar.texts["empty"]
+        return self._finish(text, [], self._session(calls, (), turns)).text
+
+    def _lines(self, value: Any) -> list[str]:
+        if isinstance(value, dict):
+            return [line for name, item in value.items() for line in self._field(name.replace("_", " "), item)]
+        if isinstance(value, list):
+            more = [self.text("more", count=len(value) - MAX_ITEMS)] if len(value) > MAX_ITEMS else []
+            return [*(f"- {_inline(item)}" for item in value[:MAX_ITEMS]), *more]
+        return [] if value in (None, "") else [value if isinstance(value, str) else _inline(value)]
+
+    def _field(self, name: str, value: Any) -> list[str]:
+        if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+            return [f"{name}:", *self._lines(value)]
+        return [f"{name}: {_inline(value)}"]
+
+
+def _inline(value: Any, *, inside: bool = False) -> str:
+    if isinstance(value, dict):
+        pairs = ", ".join(f"{name.replace('_', ' ')}: {_inline(item, inside=True)}" for name, item in value.items())
+        return f"({pairs})" if inside else pairs
+    if isinstance(value, list):
+        return ", ".join(_inline(item, inside=True) for item in value)
+    return "-" if value is None else str(value).lower() if isinstance(value, bool) else " ".join(str(value).split())
+
+
+def attempt_of(proposed: Proposed) -> Attempt:
+    """Read what became of a call from its result. One with none still waits."""
+    name, arguments, result = proposed.call["name"], proposed.call["args"], proposed.result
+    if result is None:
+        return Attempt(name, arguments, "waiting")
+    outcome = outcome_of(result)
+    why = str(result.text) if outcome == "refused" else result.artifact or ""
+    return Attempt(name, arguments, outcome, result.content if outcome == "done" else None, why)
+
+
+def outcome_of(result: ToolMessage) -> Outcome:
+    mark = mark_of(result)
+    if not mark.get("ran"):
+        return "declined" if mark.get("rule") == "declined" else "refused"
+    return "unknown" if result.status == "error" else "done"
