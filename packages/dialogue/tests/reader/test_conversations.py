@@ -45,9 +45,10 @@ def test_a_number_that_is_no_answer_does_not_complete_a_write(chat, turn):
     assert "cancel_order" not in dict(chat.say("cancel my order", turn).runs)
 
 
-def test_an_aside_leaves_the_question_open(chat):
+def test_an_aside_leaves_the_question_open_but_the_write_is_then_confirmed(chat):
     assert chat.say("cancel my order", "who won the match?").plan.outcome == "unread"
-    assert chat.say("4411").runs == [("cancel_order", {"order_id": "4411"})]
+    assert chat.say("4411").plan.question.kind == "confirm"
+    assert chat.say("yes").runs == [("cancel_order", {"order_id": "4411"})]
 
 
 def test_a_correction_replaces_the_value_given(chat):

@@ -13,7 +13,7 @@ from stalwart_dialogue.reader.index import ARGUMENT, CHOICE, NAME, SUMMARY, Prof
 from stalwart_dialogue.reader.request import Request
 from stalwart_dialogue.wording import data
 
-_FINALISTS = 4
+_FINALISTS, _SEMIFINALISTS = 4, 16
 # A tool that scores under this share of the leader's is not weighed.
 _IN_THE_RUNNING = 0.4
 # Nothing is weighed where the leader scores under the first, and no other tool where its odds are under the second.
@@ -21,6 +21,7 @@ _FAINT, _OUT_OF_REACH = 0.15, -2.5
 _CERTAIN = 20.0
 # For each word of a learnt phrase: how far the other words may favour a rival, and how many may be strange to it.
 _TAUGHT_LEAD, _TAUGHT_STRANGE = 0.3, 1.5
+_READ = frozenset({"read"})
 _INFO = frozenset({"info"})
 
 
@@ -135,7 +136,12 @@ def candidates_for(request: Request) -> list[Candidate]:
     for _, pointer, weight, _, _ in request.words:
         for number, score in pointer.best:
             scores[number] = so_far(number, 0.0) + score * weight
-    finalists = sorted(scores, key=scores.__getitem__, reverse=True)[:_FINALISTS]
+    finalists = sorted(scores, key=scores.__getitem__, reverse=True)
+    if len(finalists) > _FINALISTS and request.actions <= _READ:  # Many writes may share a read's nouns.
+        finalists = sorted(
+            finalists[:_SEMIFINALISTS], key=lambda n: scores[n] * (1 - 0.1 * index.profiles[n].changes), reverse=True
+        )
+    finalists = sorted(finalists[:_FINALISTS], key=scores.__getitem__, reverse=True)
     if not finalists or scores[finalists[0]] < _FAINT:
         return []
     finalists = _one_or_many(request, finalists)
@@ -303,7 +309,9 @@ def fit_of(request: Request, rivals: list[Candidate], filling: Filling) -> Fit:
 def is_plain(request: Request, rivals: list[Candidate], filling: Filling) -> bool:
     """Say whether a request is just the leading tool's name, a verb that suits it, and values."""
     profile, evidence, _, _ = rivals[0]
-    if not evidence.by_name or any(span.kind not in ("code", "name") or not profile.slots for span in filling.unused):
+    if not evidence.by_name:
+        return _is_verb_and_values(request, rivals, filling)
+    if any(span.kind not in ("code", "name") or not profile.slots for span in filling.unused):
         return False
     # "The status of order 7" asks only for the order, and what follows a whole request is comment.
     is_whole = filling.firm and not _missing(profile, filling)
@@ -313,7 +321,32 @@ def is_plain(request: Request, rivals: list[Candidate], filling: Filling) -> boo
     # Someone who says "rent a car", and nothing of which or when, may first want to see what there is.
     if profile.changes and len(rivals) > 1 and _missing(profile, filling) > 2:
         return False
-    return not any(each.evidence.by_name and each.evidence.own_words > evidence.own_words - 0.2 for each in rivals[1:])
+    others = (
+        each.evidence for each in rivals[1:] if each.evidence.own_verb or not (evidence.own_verb and profile.changes)
+    )
+    return not any(each.by_name and each.own_words > evidence.own_words - 0.2 for each in others)
+
+
+def _is_verb_and_values(request: Request, rivals: list[Candidate], filling: Filling) -> bool:
+    """Say whether a request is a verb that only the leading tool has, and all of its values: "restart nginx"."""
+    profile, evidence, odds, _ = rivals[0]
+    if (
+        not (profile.changes and evidence.same_action and filling.placed)
+        or filling.unused
+        or _missing(profile, filling)
+    ):
+        return False
+    entry, plain = request.turn.lexicon.entry, request.turn.plain
+    if any(
+        span.kind == "words" and (entry(plain[span.start]).parts or not request.turn.lexicon.has_dictionary)
+        for _, span in filling.placed
+    ):
+        return False  # "Send flowers" names no recipient.
+    is_rivalled = any(
+        each.evidence.own_verb >= evidence.own_verb and each.evidence.same_action and each.odds > odds - 1
+        for each in rivals[1:]
+    )
+    return not is_rivalled and not request.left_over(profile, filling, math.inf)
 
 
 def _missing(profile: Profile, filling: Filling) -> int:

@@ -106,6 +106,11 @@ class Concluder:
             text = self._lexicon.questions["tool"].format(options=self._listed(shown, "or"))
             context.close()
             return self._ask(Question(kind="tool", text=text, options=first.candidates), reason, drafts, steps, context)
+        elif context.question and context.question.kind == "confirm":
+            context.close()  # Someone else answers this turn, so the next yes may be to them.
+        else:
+            for draft in (each for each in context.open if each.tool and self._index.profile(each.tool).changes):
+                draft.doubt = draft.doubt or "something else has been spoken of since"
         return Plan(outcome=outcome, steps=steps, reason=reason, context=context.to_json())
 
     def _ask_for_value(self, draft: Draft, drafts: list[Draft], steps: list[Step], context: Context) -> Plan:

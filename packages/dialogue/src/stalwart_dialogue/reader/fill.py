@@ -7,7 +7,14 @@ from operator import itemgetter
 from typing import Any
 
 from stalwart_dialogue.reader.index import ARGUMENT, SUMMARY, Profile
-from stalwart_dialogue.reader.offers import implied_value, offered_choices, offered_text, offered_words, switched
+from stalwart_dialogue.reader.offers import (
+    implied_value,
+    offered_choices,
+    offered_labels,
+    offered_text,
+    offered_words,
+    switched,
+)
 from stalwart_dialogue.reader.slots import Slot
 from stalwart_dialogue.reader.spans import Span
 from stalwart_dialogue.reader.turn import Part, Turn
@@ -35,6 +42,8 @@ class Filling:
     unused: list[Span] = field(default_factory=list)
     #: The tokens that the values came from.
     taken: set[int] = field(default_factory=set)
+    #: Where each slot's value was found.
+    placed: list[tuple[Slot, Span]] = field(default_factory=list)
     #: Whether any value was placed on a guess.
     guessed: bool = False
     #: How many values were placed on firm evidence.
@@ -77,12 +86,15 @@ def fill(
         floor -= _ASKED * (slot.name in wanted[:1])
         bonus = _NEEDED * slot.required - 0.001 * place + _ASKED * ((slot.name in wanted[:1]) - (slot.name in settled))
         own = offered_choices(slot, turn, part) if slot.choices or slot.holds == "currency" else []
+        own = own or (offered_labels(slot, profile, turn, part, valued) if slot.noun else [])
         for span in (*own, *shared) if slot.numeric or not slot.allowed else own:
             if (score := suits(span, slot, turn)) is not None:
                 if span not in surroundings:
                     surroundings[span] = _surroundings(span, turn, part, valued, names)
                 near, lead = surroundings[span]
-                score += 2 * sum(near[stem] * slot.cues[stem] for stem in near.keys() & slot.cues.keys())
+                # In "scale the deployment to 5", the number is no deployment.
+                if not (lead and span.kind == "number" and slot.noun):
+                    score += 2 * sum(near[stem] * slot.cues[stem] for stem in near.keys() & slot.cues.keys())
                 score += slot.leads.get(lead, 0.0)
                 if score >= floor + 0.6 * (floor > _REQUIRED and span.kind == "words"):
                     bids.append((score + bonus - 0.0001 * span.start, slot, span))
@@ -157,6 +169,7 @@ def _award(
         filling.guessed |= span.kind == "words" or score < _SURE or any(rivals)
         filling.firm += score > _FIRM + _NEEDED / 2 * slot.required
         filling.values[slot.name] = values if is_list else values[0]
+        filling.placed.append((slot, span))
         taken.update(_tokens_of(items))
         if span.kind == "instant" and isinstance(span.value, tuple):  # Its day was said apart from its time.
             taken.update(

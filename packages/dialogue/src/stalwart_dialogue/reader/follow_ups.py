@@ -42,6 +42,9 @@ def picked_option(reading: Reading, labels: list[list[str]], own: Profile | None
     turn, lexicon = reading.turn, reading.turn.lexicon
     if turn.is_negative:
         return None
+    grammar = lexicon.stop.intersection(turn.plain) - lexicon.leads.keys()
+    if own and own.changes and ("?" in turn.text or not grammar <= lexicon.words["answering"]):
+        return None  # "Anything but the kettle" chooses nothing.
     telling = [at for at, word in enumerate(turn.plain) if word not in lexicon.stop]
     telling = [at for at in telling if not own or turn.stems[at] not in own.terms] or telling
     places = [lexicon.ordinals[turn.plain[at]] for at in telling if turn.plain[at] in lexicon.ordinals]
@@ -64,9 +67,7 @@ def amended(reading: Reading, draft: Draft, profile: Profile, asked: Slot | None
         filling = Filling({asked.name: whole}, taken=set(range(len(turn.raw))))
     if not filling.values:
         return None
-    doubt = draft.doubt or reading.doubt(profile, request, filling)
-    if profile.changes and (request.opening in ("question", "whether") or request.left_over(profile, filling)):
-        doubt = doubt or "the answer says more than was asked"
+    doubt = draft.doubt or reading.doubt(profile, request, filling, is_answer=True)
     if profile.changes and draft.hints and asked and asked.holds == "id" and not draft.options:
         doubt = doubt or "some of the request is not accounted for"  # No record was held against its other words.
     rule = (

@@ -119,6 +119,14 @@ class Profile:
         """The words of its name that say what it acts on."""
         return self.nouns(self.name.rpartition("__")[2])
 
+    @cached_property
+    def topic(self) -> list[str]:
+        """What "it" stands for after a call: the thing that its first argument names, or else its own nouns."""
+        named = [slot for slot in self.slots[:1] if slot.required and (slot.holds == "id" or slot.noun)]
+        words = [word for slot in named for word in words_in(slot.name) if word not in ("id", "name")]
+        stems = {each.stem for each in self.things}
+        return words or [word for word in words_in(self.name) if self._lexicon.stem(word) in stems]
+
     def nouns(self, text: str) -> list[Entry]:
         """List the telling words of its name or summary, less the verb."""
         lexicon, words = self._lexicon, words_in(text)

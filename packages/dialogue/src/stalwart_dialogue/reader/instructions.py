@@ -1,6 +1,7 @@
 """Reads a turn on its own, as new instructions."""
 
 import math
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
@@ -16,8 +17,9 @@ from stalwart_dialogue.reader.choose import (
     taught_first,
 )
 from stalwart_dialogue.reader.context import Draft
+from stalwart_dialogue.reader.doubts import NOT_ASKED, Doubts
 from stalwart_dialogue.reader.fill import Filling, fill
-from stalwart_dialogue.reader.index import ARGUMENT, Index, Profile
+from stalwart_dialogue.reader.index import Index, Profile
 from stalwart_dialogue.reader.request import Request
 from stalwart_dialogue.reader.spans import Span, find_spans
 from stalwart_dialogue.reader.turn import Part, Turn
@@ -51,7 +53,8 @@ def _argument_words(profile: Profile) -> set[str]:
 class Reading:
     """One turn, held against one catalogue."""
 
-    def __init__(self, text: str, index: Index, now: datetime | None) -> None:
+    def __init__(self, text: str, index: Index, now: datetime | None, topic: Sequence[str] = ()) -> None:
+        self._topic = topic
         self.turn, self.index, self.now = Turn(text, index.lexicon), index, now
         self._requests: dict[tuple[int, int], Request] = {}
         self._choices: dict[tuple[int, int], Choice] = {}
@@ -65,13 +68,22 @@ class Reading:
     def request(self, part: Part) -> Request:
         """Weigh a part's words."""
         if part[:2] not in self._requests:
-            self._requests[part[:2]] = Request(self.turn, part, self.index)
+            self._requests[part[:2]] = Request(self.turn, part, self.index, self._topic_of(part))
         return self._requests[part[:2]]
+
+    def _topic_of(self, part: Part) -> Sequence[str]:
+        """Give the noun of the instruction before a part or, for the first, those of the last call."""
+        if part.start and self.turn.has("pronouns", part):
+            before = self.request(next(each for each in reversed(self.turn.parts) if each.start < part.start))
+            return [self.turn.plain[word.at] for word in before.words if word.pointer in before.objects][-1:]
+        return () if part.start else self._topic
 
     def choose(self, part: Part) -> Choice:
         """Find the leading tool for a part, fill it, and say how sure that is."""
         if part[:2] not in self._choices:
-            choice = self._choose(part)
+            choice = self._choose(self.request(part))
+            if choice.request.points and not choice.sure:  # "It" may be something from longer ago.
+                choice = max(choice, self._choose(Request(self.turn, part, self.index)), key=lambda each: each.sure)
             self._choices[part[:2]] = self._taught(choice) if self.index.learnt else choice
         return self._choices[part[:2]]
 
@@ -90,15 +102,17 @@ class Reading:
             request, first, fill(profile, self.turn, request.part, self.spans, self.now, naming=taught[1]), 1.0
         )
 
-    def _choose(self, part: Part) -> Choice:
-        request = self.request(part)
+    def _choose(self, request: Request) -> Choice:
         candidates = candidates_for(request)
         if request.opening == "whether":  # A read may answer "did you cancel it?".
             reads = [each for each in candidates if not self._only_speaks_of(each.profile, request)]
             candidates = reads if reads and reads[0].odds > _PLAUSIBLE else candidates
-        if not candidates or (candidates[0].odds < _WORTH_FILLING and not candidates[0].evidence.by_name):
+        is_hopeful = candidates and (
+            candidates[0].evidence.by_name or (candidates[0].evidence.own_verb and candidates[0].profile.changes)
+        )
+        if not candidates or (candidates[0].odds < _WORTH_FILLING and not is_hopeful):
             return Choice(request, candidates, Filling(), 0.0)
-        filling = fill(candidates[0].profile, self.turn, part, self.spans, self.now)
+        filling = fill(candidates[0].profile, self.turn, request.part, self.spans, self.now)
         chance = 1.0 if is_plain(request, candidates, filling) else confidence(fit_of(request, candidates, filling))
         profile, evidence, _, settled_by = candidates[0]
         if profile.changes and not (evidence.same_action or evidence.like_action or evidence.own_verb or settled_by):
@@ -176,10 +190,10 @@ class Reading:
         turn, text = self.turn, self.turn.text_of(request.part)
         hints = self.hints(profile, request, filling)
         doubt = self.doubt(profile, request, filling)
-        if profile.changes and decided_by != "named" and self._answer(profile, request) != "asked":
-            doubt = "the turn does not plainly ask for it"
-        elif profile.changes and turn.is_negative and decided_by == "named":
-            doubt = "the turn may take it back"
+        if profile.changes and not doubt and decided_by == "named":
+            doubt = "the turn may take it back" if turn.is_negative else ""
+        elif profile.changes and not doubt and self._answer(profile, request) != "asked":
+            doubt = NOT_ASKED
         repeats = ({**filling.values, name: value} for name, value in filling.repeats)
         return [
             Draft("tool", decided_by, text, profile.name, values, doubt, hints) for values in (filling.values, *repeats)
@@ -194,53 +208,17 @@ class Reading:
         left_over = (at for at in request.left_over(profile, filling, near=math.inf) if at in request.clause)
         return [self.turn.stems[at] for at in sorted({*left_over, *unused, *others})]
 
-    def doubt(self, profile: Profile, request: Request, filling: Filling) -> str:
-        """Say why the values found for a write may not be all that the person meant; nothing if they are."""
+    def doubt(self, profile: Profile, request: Request, filling: Filling, *, is_answer: bool = False) -> str:
+        """Say why a write may not be just what the person meant; nothing if it is."""
         if self._was_taught and profile.tool.kind != "read":
             return "the reading rests on a learnt phrase"  # So no thumb can teach us to run a write.
         if not profile.changes:
             return ""
-        turn, words = self.turn, self.turn.lexicon.words
-        free = [turn.plain[at] for at in range(request.part.start, request.part.end) if at not in filling.taken]
-        if filling.guessed:
-            return "a value could belong elsewhere"
-        if any(
-            self.request(part).asks_other_than(profile)
-            for part in turn.parts[1:]
-            if request.part.start < part.start < request.part.end
-        ):
+        inner = (part for part in self.turn.parts if request.part.start < part.start < request.part.end)
+        if any(self.request(part).asks_other_than(profile) for part in inner):
             return "the turn also asks for something else"
-        # "Show it and, if it is late, cancel it": a condition or a second thought anywhere bears on every write.
-        spoken = [
-            (at, word)
-            for at, word in enumerate(turn.plain[: turn.message])
-            if at not in filling.taken and at not in turn.quoted
-        ]
-        if any(word in words["conditions"] for _, word in spoken) or (
-            filling.values and not words["hedging"].isdisjoint(free)
-        ):
-            return "the request has a condition"
-        if any(word in words["rethinking"] for at, word in spoken if at > request.verb):
-            return "the turn may take it back"
-        if any(type(value) in (int, float) and value < 0 for value in filling.values.values()):
-            return "a number is negative"
-        missing_id = any(
-            slot.holds == "id" and slot.required and slot.name not in filling.values for slot in profile.slots
-        )
-        if filling.unused and not missing_id:
-            return "a value in the turn fits no argument"
-        if missing_id:
-            return ""  # The words left over will have to match a listed record.
-        # "Cancel the refund on order 7" has every word of `cancel_order`.
-        left_over = request.left_over(profile, filling, near=math.inf)
-        if any(at in request.clause for at in left_over):
-            return "some of the request is not accounted for"
-        if any(slot.name not in filling.values and not slot.required for slot in profile.slots):
-            own = (at for at, each, *_ in request.words if profile.terms.get(each.entry.stem, 1) <= ARGUMENT)
-            near_value = {*filling.taken, *(at + step for at in filling.taken for step in (-2, -1, 1))}
-            if left_over or not near_value.issuperset(own):
-                return "some words may be meant for an argument"
-        return ""
+        doubts = Doubts(profile, request, filling)
+        return doubts.of_answer() if is_answer else doubts.of_request()
 
     def _answer(self, profile: Profile, request: Request) -> str:
         """Ask the engine whether the person asked for a tool's action, in this part and in the turn as a whole."""

@@ -1,6 +1,7 @@
 """What is known of a word before any tool is: its stem, how telling it is, and the words near it in meaning."""
 
 import gzip
+import re
 import threading
 from functools import cache, lru_cache
 from pathlib import Path
@@ -72,6 +73,10 @@ class Lexicon:
         self.phrases: dict[tuple[str, ...], list[list[str]]] = {}
         for phrase in sorted((each.split() for each in language.roles if " " in each), key=len, reverse=True):
             self.phrases.setdefault(tuple(phrase[:2]), []).append(phrase)
+        shapes = {name: unaccented("".join(text.split("\n"))) for name, text in table["shapes"].items()}
+        #: All that may lead up to the verb of an order, with that verb; and a clause that is only polite.
+        self.asking = re.compile(rf"(?:(?:{shapes['filler']}|{shapes['asking']}) )*\S+")
+        self.courtesy = re.compile(rf"(?:(?:{shapes['filler']}|{shapes['courtesy']})(?: |$))*+")
         self.questions: dict[str, str] = table["questions"]
         self.ordinals = {word: int(place) for word, place in by_word(table["ordinals"]).items()}
         self.times_a_year = {word: int(times) for word, times in by_word(table["times_a_year"]).items()}
@@ -90,7 +95,7 @@ class Lexicon:
         word = word.removesuffix("'s")[:_LONGEST_WORD]
         if not self._is_english:
             # The stemmer expects accents, which people leave out; and tools may have English plurals.
-            word = word.replace("coes", "cao").removesuffix("s").replace("cao", "ção")
+            word = re.sub("oes$", "ao", word).removesuffix("s").replace("cao", "ção")
         with self._lock:  # A stemmer keeps state while it works.
             return unaccented(str(self._stemmer.stemWord(word.encode(errors="replace").decode())))
 

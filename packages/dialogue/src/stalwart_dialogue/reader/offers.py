@@ -24,6 +24,8 @@ def offered_choices(slot: Slot, turn: Turn, part: Part) -> list[Span]:
                 end = at + len(choice)
                 # "In" and "on" are choices only as capitals: "IN", for India.
                 is_grammar = len(choice) == 1 and turn.plain[at] in turn.lexicon.stop and turn.raw[at] != value
+                if stems[at] == choice[0] and turn.lexicon.is_looking(turn.plain[at]):  # "Check" names no account.
+                    is_grammar |= turn.opening(part.start, part.end)[1] == at and turn.plain[at] != str(value).lower()
                 if stems[at] == choice[0] and tuple(stems[at:end]) == choice and not is_grammar:
                     found[at, end] = Span(at, end, "choice", value)
     if not found and slot.choices:
@@ -53,6 +55,34 @@ def offered_choices(slot: Slot, turn: Turn, part: Part) -> list[Span]:
     ]
     link_lists(spans, turn)
     return spans
+
+
+def offered_labels(slot: Slot, profile: Profile, turn: Turn, part: Part, valued: set[int]) -> list[Span]:
+    """Find a plain word that the argument's own name introduces or follows: "service web", "the web service"."""
+    plain, lexicon, roles = turn.plain, turn.lexicon, turn.language.roles
+
+    def is_label(at: int) -> bool:
+        if not part.start < at < part.end or (
+            plain[at] in lexicon.stop and plain[at] not in lexicon.words["technical"]
+        ):
+            return False
+        is_grammar = (
+            plain[at] in roles or plain[at] in lexicon.ordinals or plain[at].endswith(("ing", "ed", "ly", "mente"))
+        )
+        return not is_grammar and profile.terms.get(turn.stems[at], 0.0) < ARGUMENT
+
+    for at in range(part.start + 1, part.end):
+        is_noun = slot.noun == turn.stems[at] or slot.noun in lexicon.glossary.get(turn.stems[at], ())
+        if not is_noun or not valued.isdisjoint((at - 1, at, at + 1)):
+            continue
+        has_article = turn.language.head_last and any(
+            "determiner" in roles.get(each, ()) for each in plain[max(at - 2, 0) : at]
+        )
+        if not has_article and turn.gaps[at + 1] == " " and is_label(at + 1) and not is_label(at + 2):
+            return [Span(at + 1, at + 2, "choice", turn.raw[at + 1], "near")]
+        if has_article and is_label(at - 1) and lexicon.entry(plain[at - 1]).parts[:1] in "n":
+            return [Span(at - 1, at, "choice", turn.raw[at - 1], "near")]
+    return []
 
 
 def offered_words(profile: Profile, turn: Turn, part: Part, valued: set[int]) -> list[Span]:
@@ -116,13 +146,26 @@ def offered_text(profile: Profile, turn: Turn, part: Part, spans: list[Span]) ->
         ):
             return [Span(at, part.end, "text", turn.typed(at, part.end) + turn.gaps[part.end].strip(" ."), "text")]
         is_topic = "query" in holds and before in words["topic"] and not found
-        if is_topic or (before in words["naming"] and turn.raw[at].islower()):
-            ends = (n for n in range(at + 1, part.end) if turn.gaps[n] != " " or turn.plain[n] in turn.lexicon.leads)
+        if is_topic or (before in words["naming"] and (turn.raw[at].islower() or _runs_on(turn, at + 1, part))):
+            moments = {span.start for span in spans if span.kind in ("day", "clock") and not is_topic}
+            ends = (
+                n
+                for n in range(at + 1, part.end)
+                if turn.gaps[n] != " " or turn.plain[n] in turn.lexicon.leads or n in moments
+            )
             end = next(ends, part.end)
             start = at + ("determiner" in turn.language.roles.get(turn.plain[at], ()) and end > at + 1)
             if not all(profile.terms.get(stem, 0) > CHOICE for stem in turn.stems[start:end]):
                 found.append(Span(start, end, "text", turn.typed(start, end), "query" if is_topic else "title"))
     return found
+
+
+def _runs_on(turn: Turn, at: int, part: Part) -> bool:
+    """Say whether a title goes on past its capital: "called Team lunch"."""
+    is_plain = (
+        at < part.end and turn.gaps[at] == " " and turn.raw[at].islower() and turn.plain[at] not in turn.lexicon.stop
+    )
+    return is_plain and turn.plain[at] in turn.language.sorts
 
 
 def switched(slot: Slot, profile: Profile, turn: Turn, part: Part) -> bool | None:

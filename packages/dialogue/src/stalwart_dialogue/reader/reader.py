@@ -57,7 +57,9 @@ class Reader:
         if len(turn) > MAX_TURN:
             doubt = f"the turn is longer than {MAX_TURN:,} characters"
             return self._conclude([Draft("unread", "too-long", "", doubt=doubt)], state)
-        reading = Reading(turn.encode(errors="replace").decode().removeprefix("\ufeff"), self.index, now)
+        spoken_of = [each.tool for each in (*state.mentions, *state.open) if each.tool]
+        topic = self.index.profile(spoken_of[-1]).topic if spoken_of else []
+        reading = Reading(turn.encode(errors="replace").decode().removeprefix("\ufeff"), self.index, now, topic)
         drafts = self._answer(reading, state) if state.question else None
         drafts = drafts or self._afresh(reading, state)
         if len(drafts) > MAX_STEPS:
@@ -155,7 +157,11 @@ class Reader:
             if (worked := self._calculate(text, state.mentions, unchanged)) is not unchanged:
                 return [worked]
         drafts = reading.drafts(choice)
-        if drafts[0].kind == "tool" and (before or state.mentions) and turn.has("pointing", part):
+        if (
+            drafts[0].kind == "tool"
+            and (before or state.mentions)
+            and (choice.request.points or turn.has("pointing", part))
+        ):
             earlier = [
                 Mention(each.tool, each.values, with_previous=at > 0) for at, each in enumerate(before) if each.tool
             ]

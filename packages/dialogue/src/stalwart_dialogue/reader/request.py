@@ -1,5 +1,6 @@
 """The words of a part of a turn that bear on the choice of tool, and the part that each plays."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
@@ -34,7 +35,8 @@ class Word(NamedTuple):
 class Request:
     """What a part of a turn asks for, in the catalogue's terms."""
 
-    def __init__(self, turn: Turn, part: Part, index: Index) -> None:
+    def __init__(self, turn: Turn, part: Part, index: Index, topic: Sequence[str] = ()) -> None:
+        """`topic` has the nouns that "it" would stand for."""
         self.turn, self.part, self.index = turn, part, index
         inner = [each for each in turn.parts if part.start <= each.start < part.end] or [part]
         openings = [turn.opening(each.start, each.end) for each in inner]
@@ -49,12 +51,16 @@ class Request:
         self.verb_places: set[int] = set()
         #: The nouns that its verbs act on.
         self.objects: list[Pointer] = []
+        #: Whether its object is only a pronoun.
+        self.points = False
         self._seen: set[str] = set()
         self._money = {end - 1 for _, end, _, money in turn.amounts if money}
         for at, (each, (opening, verb)) in enumerate(zip(inner, openings, strict=True)):
             if opening in ("question", "whether"):
                 self.actions.add("read")
             self._read(each, verb, at in asking)
+        if topic and self.opening == "order":
+            self._point_at(topic)
         if self.actions <= GRAMMATICAL and turn.has("reading", part):
             self.actions.add("read")
         self.actions -= GRAMMATICAL
@@ -116,6 +122,26 @@ class Request:
                     )
                     self.words.append(Word(at, pointer, weight * (_VALUE if is_value else 1.0), burden, is_value))
 
+    def _point_at(self, topic: Sequence[str]) -> None:
+        """Read "cancel it", or "cancel the second one", with the nouns that it stands for."""
+        turn, pronouns = self.turn, self.turn.lexicon.words["pronouns"]
+        for at in self.clause[:4]:
+            word = turn.plain[at]
+            is_last = turn.gaps[at + 1] != " " or turn.lexicon.stop.issuperset(turn.plain[at + 1 : at + 2])
+            if (word in pronouns and is_last) or "clitic" in turn.language.roles.get(
+                word.partition("-")[2].removeprefix("l"), ()
+            ):
+                self.objects = [self.index.pointer(noun) for noun in topic]
+                # What is left of it only says which one.
+                self.words = [each._replace(burden=0.0) if self.verb < each.at <= at else each for each in self.words]
+                self.words += (
+                    Word(at, each, 1.0, 0.0, False) for each in self.objects if each.entry.stem not in self._seen
+                )
+                self.points = True
+                return
+            if at > self.verb and word in turn.language.sorts:
+                return
+
     def _wishes_for(self, at: int) -> bool:
         """Tell "I want a refund" from "I want a refund policy"."""
         plain, roles = self.turn.plain, self.turn.language.roles
@@ -129,6 +155,8 @@ class Request:
         word, following = turn.plain[at], turn.plain[at + 1] if at + 1 < end else ""
         if form == "done":  # "I want it cancelled"
             before = turn.plain[max(at - 6, 0) : at]
+            if not turn.lexicon.words["marking"].isdisjoint(before[-1:]):
+                return "label" in self.actions
             return not following and any(not _WISHING.isdisjoint(roles.get(each, ())) for each in before)
         if word in turn.language.sorts and following[-1:].isdigit() and self._money.isdisjoint((at + 1, at + 2)):
             return not at and not turn.lexicon.stop.issuperset(turn.plain[2:end])  # "Order 88", or "order 2 lamps".
@@ -158,8 +186,12 @@ class Request:
         kinds = language.kinds.get(f"{known.lemma} {next(particles, '')}".strip(), NOTHING)
         deed = next(filter(None, map(language.deeds.get, following[:4])), None) if "light" in kinds else None
         sorts = NOTHING.union(*(language.sorts.get(word, NOTHING) for word in following))
-        self.actions |= deed or refined(kinds, sorts)  # "Make a payment" asks to pay.
-        self.verbs.add(turn.lexicon.stem(known.lemma))
+        sorts |= {"money"} if not self._money.isdisjoint(range(at, at + 5)) and "send" in kinds else NOTHING
+        kinds = deed or refined(kinds, sorts)  # "Make a payment" asks to pay.
+        is_new = "create" in kinds and following and "indefinite" in language.roles.get(following[0], ())
+        self.actions |= kinds - {"read", "open"} if is_new else kinds  # "Open a ticket" asks to see nothing.
+        stem = turn.lexicon.stem(known.lemma)
+        self.verbs.update((stem, *turn.lexicon.glossary.get(stem, ())))
         self.verb_places.add(at)
         return True
 

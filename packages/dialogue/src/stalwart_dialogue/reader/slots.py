@@ -45,6 +45,8 @@ class Slot:
     numeric: bool
     #: The stems of its name.
     named: frozenset[str]
+    #: The stem of the noun that may stand beside its value, if that is a bare name: `service`, for `service_name`.
+    noun: str
     #: How much each stem near a value speaks for this slot rather than another.
     cues: dict[str, float]
     #: The words that may stand just before its value, such as "from".
@@ -163,6 +165,8 @@ def _slot(
     # A one-letter name, such as `a`, is a word here.
     named = frozenset(lexicon.stems(" ".join([*path, *name])) or map(lexicon.stem, name))
     offered = [] if numeric or switch else allowed or _examples(description, schema)
+    nouns = [word for word in name if word not in ("name", "nome") and word not in lexicon.stop]
+    is_bare = kind == "string" and not (holds or allowed)
     layout = _LAYOUT.search(description)
     return Slot(
         path=path,
@@ -173,6 +177,7 @@ def _slot(
         holds=holds,
         numeric=numeric,
         named=named,
+        noun=lexicon.stem(nouns[-1 if lexicon.language.head_last else 0]) if nouns and is_bare else "",
         cues=dict.fromkeys(lexicon.stems(description), 0.6) | dict.fromkeys([*named, path[-1].lower()], 1.0),
         leads={
             lead: 1.0 if not suited.isdisjoint(name) else 0.5

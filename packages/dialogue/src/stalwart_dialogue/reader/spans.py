@@ -199,9 +199,17 @@ def _tokens(turn: Turn) -> Iterator[Span]:
             "_" in word
             or ("/" in word and min(map(len, word.split("/"))) > 2)
             or word[0] in "#@"
+            or (tail.isalpha() and turn.raw[at].islower() and _is_coined(head, tail, turn))
             or any(map(str.isdigit, word))
         ):
             yield Span(at, at + 1, "code", turn.raw[at])
+
+
+def _is_coined(head: str, tail: str, turn: Turn) -> bool:
+    """Tell a made-up name, such as "kube-system", from a compound of ordinary words."""
+    lexicon = turn.lexicon
+    unknown = (len(word) > 3 and not lexicon.entry(word).parts and word not in lexicon.stop for word in (head, tail))
+    return lexicon.has_dictionary and (any(unknown) or tail in lexicon.words["technical"])
 
 
 def _names(turn: Turn, taken: set[int]) -> Iterator[Span]:

@@ -148,6 +148,10 @@ class Turn:
         known = self.language.verbs.get(word.partition("-")[0])
         following = self.language.roles.get(self.plain[at + 1], NOTHING) if at + 1 < end else NOTHING
         has_object = not following.isdisjoint(("determiner", "pronoun", "me"))
+        if known and word in self.language.sorts and at + 2 < end and self.plain[at + 1][-1].isdigit():
+            told = self.language.roles.get(self.plain[at + 2], NOTHING)
+            if not told.isdisjoint(("happened", "auxiliary", "denial")):
+                return False  # "Order 12 arrived broken."
         if known:
             # "…and order 7" goes on with a list, where "…and order a lamp" does not.
             is_listed = (

@@ -58,11 +58,15 @@ def _suits_number(span: Span, slot: Slot, turn: Turn) -> float | None:
         return None
     if slot.holds == "id" and not turn.plain[span.start].lstrip("#").isdecimal():
         return None  # Seat 12B is not seat 12.
+    if slot.holds == "id" and len(span.unit) > 2 and span.unit in turn.lexicon.units:
+        return None  # Nor is "5 minutes" an id.
     if slot.type == "integer" and span.value * slot.argument.scale % 1:
         return None
     score = 1.0 + (0.6 if span.following else -0.3) * slot.many
     if span.unit in _MARKED and span.unit == slot.holds:
         return score + 1.2
+    if span.unit == "money" and slot.holds == "count" and slot.type == "number":
+        return score  # A `limit` that takes fractions is no count.
     if span.unit in _MARKED and slot.holds in (*_MARKED, "count", "id"):
         # Four digits may be a year or anything else, but "$20" is no id.
         return score - 0.2 if span.unit == "year" else None

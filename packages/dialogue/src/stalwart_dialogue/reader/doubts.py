@@ -1,0 +1,229 @@
+"""Says why a person must confirm the reading of a write. A turn passes only in the shapes known to be plain orders."""
+
+import math
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+
+from stalwart_agents.language.numbers import number_words
+from stalwart_dialogue.reader.fill import Filling
+from stalwart_dialogue.reader.index import ARGUMENT, CHOICE, DESCRIPTION, Profile
+from stalwart_dialogue.reader.lexicon import NEGATIVE, NOTHING
+from stalwart_dialogue.reader.request import Request
+from stalwart_dialogue.reader.slots import Slot
+from stalwart_dialogue.reader.spans import Span
+
+NOT_ASKED = "the turn does not plainly ask for it"
+_UNACCOUNTED = "some of the request is not accounted for"
+_CONDITION = "the request has a condition"
+_TAKEN_BACK = "the turn may take it back"
+
+_CLAUSE_END = re.compile(r"[,.;:!?\n…—–(]|\s-\s")
+_RANGE = re.compile(r"[0-9]+[-–][0-9]+")
+_STATING = frozenset({"determiner", "pronoun", "subject", "third", "then", "auxiliary", "happened"})
+_NOT_A_FACT = frozenset({"report", "future", "modal", "you"})
+_REVERSING = frozenset({"cancel", "delete", "stop", "restore"})
+_PASSING_ON = frozenset({"pay", "send"})
+
+
+class Doubts:
+    """One write, held against the words that are said to ask for it."""
+
+    def __init__(self, profile: Profile, request: Request, filling: Filling) -> None:
+        self.profile, self.request, self.filling = profile, request, filling
+        self.turn, self.words = request.turn, request.turn.lexicon.words
+
+    def of_request(self) -> str:
+        """Give the first doubt about a new request; nothing if there is none."""
+        return next(self._values(), "") or next(self._wording(), "") or next(self._order(), "")
+
+    def of_answer(self) -> str:
+        """Give the first doubt about the answer to a question, which should be little but its values."""
+        turn, terms = self.turn, self.profile.terms
+        more = (
+            turn.plain[at] not in self.words["answering"]
+            and turn.plain[at] not in turn.lexicon.leads
+            and turn.plain[at] not in number_words(turn.language).currencies
+            and terms.get(turn.stems[at], 0.0) < ARGUMENT
+            and terms.keys().isdisjoint(turn.lexicon.glossary.get(turn.stems[at], ()))
+            for at in self._free(range(turn.opens_with("correcting"), len(turn.plain)))
+        )
+        asks = turn.text.rstrip().endswith("?") and not any(slot.holds == "text" for slot, _ in self.filling.placed)
+        doubt = next(self._values(), "") or next(self._wording(), "")
+        return doubt or ("the answer says more than was asked" if any(more) or asks else "")
+
+    def _free(self, places: range) -> list[int]:
+        return [at for at in places if at not in self.filling.taken and at not in self.turn.quoted]
+
+    def _roles(self, places: list[int]) -> frozenset[str]:
+        return NOTHING.union(*(self.turn.roles(at)[0] for at in places))
+
+    def _values(self) -> Iterator[str]:
+        """Doubt a value that may not be what its argument wants."""
+        filling = self.filling
+        if filling.guessed:
+            yield "a value could belong elsewhere"
+        if any(type(value) in (int, float) and value < 0 for value in filling.values.values()):
+            yield "a number is negative"
+        if filling.repeats and any(slot.holds == "money" for slot, _ in filling.placed):
+            yield "the amount may be for each, or for all"
+        for slot, span in filling.placed:
+            yield from self._value(slot, span)
+
+    def _value(self, slot: Slot, span: Span) -> Iterator[str]:
+        turn, words = self.turn, self.words
+        before = turn.plain[max(span.start - 2, 0) : span.start]
+        last, is_amount = "".join(before[-1:]), slot.numeric and slot.holds != "id"
+        if is_amount and not words["roughly"].isdisjoint((last, " ".join(before))) and last not in slot.leads:
+            yield "an amount is not exact"
+        verbs = {turn.language.verbs[word].lemma for word in turn.plain if word in turn.language.verbs}
+        by = {verb for verb in verbs & words["relative"] if turn.lexicon.stem(verb) not in self.profile.terms}
+        sets = "update" in self.profile.action.kinds and self.profile.verbs.isdisjoint(
+            map(turn.lexicon.stem, words["relative"])
+        )
+        if is_amount and sets and (last == "by" or (by and "to" not in turn.language.roles.get(last, ()))):
+            yield "an amount may be a difference"
+        is_someone = slot.holds in ("email", "person") or slot.argument.role == "destination" or span.kind == "email"
+        is_source = is_someone or (turn.language.head_last and (is_amount or slot.holds in ("day", "clock")))
+        if last in words["source"] and is_source and last not in slot.leads and not slot.leads.keys() & {"between"}:
+            yield "a value may say where from, and not where to"
+        if span.kind not in ("text", "quoted") and turn.plain[span.end - 1].endswith("'s"):
+            yield "a name may only say whose it is"
+        if last.endswith("s") and _RANGE.fullmatch(turn.raw[span.start]):
+            yield "a value may be a range"
+        if span.kind == "text" and any(
+            "then" in turn.language.roles.get(turn.plain[at], ()) and turn.opening(at, span.end)[0] == "order"
+            for at in range(span.start + 1, span.end)
+            if turn.plain[at] in words["sequence"]
+        ):
+            yield "the text may end in another instruction"
+
+    def _wording(self) -> Iterator[str]:
+        """Doubt words that the call does not account for."""
+        turn, words, request, profile, filling = self.turn, self.words, self.request, self.profile, self.filling
+        # "Show it and, if it is late, cancel it": a condition or a second thought anywhere bears on every write.
+        spoken = self._free(range(turn.message))
+        own = [turn.plain[at] for at in self._free(range(request.part.start, request.part.end))]
+        if any(turn.plain[at] in words["conditions"] for at in spoken) or (
+            filling.values and not words["hedging"].isdisjoint(own)
+        ):
+            yield _CONDITION
+        if any(
+            turn.plain[at] in words["unserious"] or (at > request.verb and turn.plain[at] in words["rethinking"])
+            for at in spoken
+        ):
+            yield _TAKEN_BACK
+        if any(slot.holds == "id" and slot.required and slot.name not in filling.values for slot in profile.slots):
+            # The words left over will have to match a listed record, and a match knows no "not".
+            if not self._roles(self._free(request.clause)).isdisjoint(NEGATIVE | {"but"}):
+                yield "a record is named by what it is not"
+            return
+        if filling.unused or any(profile.terms.get(turn.lexicon.stem(word)) == CHOICE for word in own):
+            yield "a value in the turn fits no argument"
+        # "Cancel the refund on order 7" has every word of `cancel_order`.
+        left_over = request.left_over(profile, filling, near=math.inf)
+        if any(at in request.clause for at in left_over):
+            yield _UNACCOUNTED
+        if any(slot.name not in filling.values and not slot.required for slot in profile.slots):
+            named = (at for at, each, *_ in request.words if profile.terms.get(each.entry.stem, 1) <= ARGUMENT)
+            near_value = {*filling.taken, *(at + step for at in filling.taken for step in (-2, -1, 1))}
+            if left_over or not near_value.issuperset(named):
+                yield "some words may be meant for an argument"
+
+    @cached_property
+    def _clauses(self) -> list[range]:
+        turn, part, taken = self.turn, self.request.part, self.filling.taken
+        end = min(part.end, max(turn.message, part.start + 1))
+        starts = {each.start for each in turn.parts}
+        cuts = [
+            at
+            for at in range(part.start + 1, end)
+            if (at in starts or _CLAUSE_END.search(turn.gaps[at])) and not {at - 1, at} <= taken
+        ]
+        return [range(start, stop) for start, stop in pairwise([part.start, *cuts, end])]
+
+    def _order(self) -> Iterator[str]:
+        """Doubt all but a direct order, with nothing around it but courtesy, more values and plain facts."""
+        turn, request = self.turn, self.request
+        asking = [each for each in self._clauses if self._is_order(each)]
+        if not asking:
+            yield NOT_ASKED
+        for clause in self._clauses:
+            free = self._free(clause)
+            if (
+                free[-1:] == [clause.stop - 1]
+                and turn.plain[free[-1]] in self.words["unsaying"]
+                and free[-1] > request.verb
+            ):
+                yield _TAKEN_BACK
+            if clause in asking:
+                yield from self._verbs(clause)
+            elif not self._is_aside(clause, free):
+                yield "the turn says more than the request"
+
+    def _is_order(self, clause: range) -> bool:
+        turn, profile = self.turn, self.profile
+        opening, verb = turn.opening(clause.start, clause.stop)
+        if verb >= clause.stop or opening in ("question", "whether", "against"):
+            return False
+        lead = turn.plain[clause.start : verb]
+        if not turn.lexicon.asking.fullmatch(" ".join([*lead, turn.plain[verb]])):
+            return False
+        if "?" in turn.gaps[clause.stop] and not lead:
+            return False  # "Cancel it?" only echoes.
+        is_own = turn.stems[verb] in profile.verbs or turn.stems[verb] == turn.lexicon.stem(profile.action.words)
+        if opening == "wish" or is_own or self.request.named is not None and verb <= self.request.verb:
+            return True
+        kinds = turn.lexicon.entry(turn.plain[verb]).actions
+        return opening == "order" and (verb == self.request.verb or any(map(profile.action.is_close, kinds)))
+
+    def _verbs(self, clause: range) -> Iterator[str]:
+        """Doubt an order whose verb may mean something else than the tool does."""
+        turn, profile, action = self.turn, self.profile, self.profile.action
+        opening, at = turn.opening(clause.start, clause.stop)
+        verb = turn.language.verbs.get(turn.plain[at].partition("-")[0])
+        if opening != "order" or not verb or self.request.named is not None:
+            return
+        kinds = turn.language.kinds.get(verb.lemma, NOTHING)
+        is_own = profile.terms.get(turn.lexicon.stem(verb.lemma), 0.0) >= DESCRIPTION or action.words == verb.lemma
+        if not is_own and (
+            not any(map(action.is_close, self.request.actions))
+            or verb.lemma in self.words["milder"]
+            or (verb.lemma in self.words["turning_round"] and not _PASSING_ON.isdisjoint(action.kinds))
+        ):
+            yield "its verb may mean something else"
+        for later in self._free(range(at + 1, clause.stop)):
+            word = turn.plain[later]
+            # "Get Ana to pay" and "stop trying to cancel" ask for neither; nor does "cancel the cancellation".
+            if later in self.request.verb_places and not is_own and turn.plain[later - 1] == "to":
+                yield NOT_ASKED
+            if kinds & turn.language.deeds.get(word, NOTHING) & _REVERSING:
+                yield _UNACCOUNTED
+
+    def _is_aside(self, clause: range, free: list[int]) -> bool:
+        """Say whether a clause only gives values, is courteous, or states a fact: "it came too late"."""
+        turn, terms = self.turn, self.profile.terms
+        if turn.lexicon.courtesy.fullmatch(" ".join(turn.plain[at] for at in free)):
+            return True
+        roles = self._roles(free)
+        if "report" in roles or ("?" in turn.gaps[clause.stop] and len(free) == len(clause)):
+            return False
+        telling = [
+            at
+            for at in free
+            if turn.plain[at] not in turn.lexicon.stop and turn.plain[at] not in number_words(turn.language).currencies
+        ]
+        placed = [slot for slot, span in self.filling.placed if span.start in clause]
+        if len(free) < len(clause) and all(turn.stems[at] in terms for at in telling):
+            return not placed or roles.isdisjoint(("question", "not", "against"))
+        # "It cost $20" does not say how much to refund.
+        if any(slot.holds == "money" and slot.named.isdisjoint(turn.stems[at] for at in free) for slot in placed):
+            return False
+        first = next((at for at in clause if self._roles([at]).isdisjoint(("filler", "and"))), clause.start)
+        is_stated = not self._roles([first]).isdisjoint(_STATING) or turn.stems[first] in terms
+        if not turn.language.head_last:  # Portuguese leaves out its subjects.
+            is_stated = (
+                is_stated or turn.plain[first].endswith(("ei", "ou", "i", "eu", "iu")) or turn.plain[first] == "nao"
+            )
+        return is_stated and roles.isdisjoint(_NOT_A_FACT) and turn.opening(clause.start, clause.stop)[0] != "order"
