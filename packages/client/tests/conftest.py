@@ -13,7 +13,14 @@ def folder(tmp_path, tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(home))
-    for name in ("STALWART_DECISIONS", "STALWART_SECRET", "QLS_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY"):
+    for name in (
+        "STALWART_DECISIONS",
+        "STALWART_SECRET",
+        "STALWART_STORAGE",
+        "QLS_API_KEY",
+        "ANTHROPIC_API_KEY",
+        "OPENAI_API_KEY",
+    ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
 

@@ -7,13 +7,12 @@ from datetime import datetime
 from pathlib import Path
 from threading import Lock
 from typing import Any, Self
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from msgspec.structs import replace
 
 from stalwart_agents.errors import CatalogueError, StorageError, UsageError
 from stalwart_agents.files import StrPath
-from stalwart_agents.guardrails.case import session_name
 from stalwart_agents.language import get_language
 from stalwart_agents.rules.saved import SAVED
 from stalwart_agents.values import NotJsonError, exact
@@ -32,6 +31,8 @@ from stalwart_client.router.messages import (
     Triage,
     Version,
     VocabularyVersion,
+    decode,
+    encode,
 )
 from stalwart_client.router.records import named
 from stalwart_client.router.scans import scan_of
@@ -120,12 +121,14 @@ class Routing(Screening):
             for policy in policies:
                 self._screen_policy(policy)
             files = [RuleFile(policy.file, policy.language, policy.text) for policy in policies]
+        if not isinstance(sources, Mapping | None):
+            raise UsageError("`sources` must be a mapping from a tool's name to plain JSON")
         try:
-            details = exact(dict(sources or {}))
+            details = exact(sources or {})
         except NotJsonError as error:
             raise CatalogueError(f"a value in `sources` {error}") from None
         self._screen(details, "sources")
-        return self.router.register(agent, Content(catalogue.entries(), files, details), key)
+        return self.router.register(agent, Content(catalogue.entries(), files, details, catalogue.unreadable()), key)
 
     def catalogue_versions(self, agent: str = DEFAULT_AGENT) -> list[Version]:
         """List an agent's versions, oldest first."""
@@ -139,6 +142,8 @@ class Routing(Screening):
         """Put an earlier version in force, with its rules."""
         if isinstance(version, Version):
             return self.router.restore(agent or version.agent, version.id)
+        if not isinstance(version, int | str):
+            raise UsageError("name the version to restore: `catalogue_versions` lists them")
         return self.router.restore(self._agent(agent), version)
 
     def configure(self, agent: str = DEFAULT_AGENT, **changes: Any) -> Settings:
@@ -152,7 +157,7 @@ class Routing(Screening):
         *,
         language: str = "en",
         now: datetime | str | None = None,
-        user: str | None = None,
+        user: str | int | UUID | None = None,
     ) -> Session:
         """Start a conversation. It keeps to the version given as `catalogue`, or else follows the one in force.
 
@@ -168,7 +173,7 @@ class Routing(Screening):
             agent=agent,
             catalogue=None if catalogue is None else version.id,
             language=get_language(language).code,
-            user=session_name(user),
+            user=None if user is None else named(str(user) if isinstance(user, int | UUID) else user, "user"),
             now=start,
         )
         return Session(self.router, conversation)
@@ -189,7 +194,7 @@ class Routing(Screening):
             rated = Feedback.on(rated, **thumb)
         elif thumb or not isinstance(rated, Feedback):
             raise UsageError("`feedback` takes a plan with `up=True` or `up=False`, or a `Feedback` alone")
-        record = Feedback.from_json(rated.to_json())  # A struct does not check the types that it is made with.
+        record = decode(encode(rated), Feedback)  # A struct does not check the types that it is made with.
         return self.router.feedback(self._agent(agent), replace(record, text=self._scanner.mask(record.text)), key)
 
     def forget_feedback(self, user: str, agent: str | None = None) -> int:
@@ -238,6 +243,8 @@ def _which(version: Version | int | str | None) -> int | str | None:
 
 def _project_store(file: Path) -> str:
     """Give the URL of the project's store, which holds arguments and results, and so must stay out of git."""
+    from stalwart_client.router.sql import sqlite_url  # Only a database's users pay for this import.
+
     ignore = file.with_name(".gitignore")
     try:
         if not ignore.exists():
@@ -245,4 +252,4 @@ def _project_store(file: Path) -> str:
             ignore.write_text(f"{file.name}*\n", encoding="utf-8")
     except OSError as cause:
         raise StorageError(str(file), f'{cause.strerror}; pass `storage=` a database URL or "memory"') from None
-    return f"sqlite:///{file}"
+    return sqlite_url(file)

@@ -124,7 +124,9 @@ class Session:
         conversation = self._conversation
         if conversation.now is None:
             return conversation
-        return replace(conversation, now=conversation.now + timedelta(minutes=(time.time() - self._opened_at) // 60))
+        return replace(
+            conversation, now=conversation.now + timedelta(minutes=max(time.time() - self._opened_at, 0) // 60)
+        )
 
 
 def _seal(router: Router, document: Mapping[str, Any]) -> str:

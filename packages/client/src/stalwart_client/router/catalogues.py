@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from stalwart_agents.catalogue import Catalogue
-from stalwart_agents.errors import UsageError, did_you_mean
+from stalwart_agents.errors import RuleSheetError, UsageError, did_you_mean
 from stalwart_agents.rules.policy import Policy
 from stalwart_client.router.content import PortableCatalogue, digest_of, sheet_of
 from stalwart_client.router.messages import (
@@ -58,11 +58,13 @@ def find(records: Records, agent: str, which: int | str | None) -> Version:
     head = in_force(records, agent)
     owner = agent if own_head(records, agent).catalogue else DEFAULT_AGENT
     found = None
+    if isinstance(which, str) and which.isdecimal() and len(which) < 10:  # As a command line or a URL gives it.
+        which = int(which)
     if which is None or (isinstance(which, str) and which.isalnum()):
         digest = which or head.catalogue
         # A session may keep to the default agent's version from before its own agent had one.
         found = _by_id(records, owner, digest) or _by_id(records, DEFAULT_AGENT, digest)
-    elif type(which) is int:
+    elif type(which) is int and which.bit_length() < 32:
         found = records.get(("versions", owner), which, Version)
     if found is None:
         last = records.next_number(("versions", owner)) - 1
@@ -87,6 +89,24 @@ def _content(records: Records, version: Version) -> Content:
 def _by_id(records: Records, agent: str, digest: str) -> Version | None:
     number = records.get(("numbers", agent), digest, int)
     return records.get(("versions", agent), number, Version) if number else None
+
+
+def _with_rules(records: Records, agent: str, content: Content) -> Content:
+    """Fill in the rules in force where none are given, so that importing the tools again does not drop them."""
+    head = own_head(records, agent)
+    if content.rules is not None:
+        return content
+    return replace(content, rules=records.get(("rules", agent), head.catalogue, list[RuleFile]) or [])
+
+
+def _add(records: Records, version: Version, content: Content) -> Version:
+    agent = version.agent
+    version = replace(version, number=records.next_number(("versions", agent)))
+    records.put(("tools", agent), version.id, replace(content, rules=None))
+    records.put(("rules", agent), version.id, content.rules)
+    records.put(("versions", agent), version.number, version)
+    records.put(("numbers", agent), version.id, version.number)
+    return version
 
 
 def _agents(records: Records) -> list[str]:
@@ -115,45 +135,51 @@ class Catalogues:
         return self._catalogues.get(digest, load)
 
     def register(self, agent: str, content: Content, key: str | None = None) -> Version:
+        with self._archive.open() as records:
+            whole = _with_rules(records, agent, content)
+            digest = digest_of(whole)
+            known = _by_id(records, agent, digest)
+        # Linting takes up to a second, and on SQLite every check would wait for it under the lock.
+        try:
+            version = known or self._linted(agent, whole, digest)
+        except RuleSheetError as error:
+            if content.rules is not None:
+                raise
+            cure = f"These are the rules that `{agent}` already has: register the tools with rules that fit them"
+            raise RuleSheetError(f"{error.problem}. {cure}", error.at) from None
+
+        def put() -> Version:
+            if _with_rules(records, agent, content).rules != whole.rules:
+                raise UsageError(f"the rules of `{agent}` changed during this registration: register again")
+            kept = _by_id(records, agent, digest) or _add(records, version, whole)
+            if (head := own_head(records, agent)).catalogue != digest:
+                records.put(HEADS, agent, replace(head, catalogue=digest))
+            return kept
+
         with self._changing(agent) as records:
-            return records.once(("versions", agent), key, content, Version, lambda: self._put(records, agent, content))
+            return records.once(("versions", agent), key, content, Version, put)
 
-    def _put(self, records: Records, agent: str, content: Content) -> Version:
-        head = own_head(records, agent)
-        if content.rules is None:  # Importing the tools again must not drop their rules.
-            has_one = head.catalogue or own_head(records, DEFAULT_AGENT).catalogue
-            content = replace(content, rules=rules_of(records, find(records, agent, None)) if has_one else [])
-        digest = digest_of(content)
-        version = _by_id(records, agent, digest) or self._add(records, agent, content, digest)
-        if head.catalogue != digest:
-            records.put(HEADS, agent, replace(head, catalogue=digest))
-        return version
-
-    def _add(self, records: Records, agent: str, content: Content, digest: str) -> Version:
+    def _linted(self, agent: str, content: Content, digest: str) -> Version:
         catalogue, files = (
             self._catalogues.get(digest, lambda: PortableCatalogue.of(content.tools)),
             content.rules or [],
         )
         if files:
             Policy(sheet_of(files), catalogue)  # Rules that do not fit the tools raise here, before anything is kept.
-        faults = [each for each in catalogue.problems if each.severity != "note"]
-        version = Version(
+        faults = [each for each in catalogue.problems if each.tool in catalogue.tools]
+        return Version(
             agent=agent,
-            number=records.next_number(("versions", agent)),
+            number=0,
             id=digest,
             at=time.time(),
             tool_count=len(catalogue.tools),
             rule_files=[file.name for file in files],
             lints=[
+                *(Lint("not-a-tool", (), message) for message in content.unreadable),
                 *(Lint(f"tool-{each.severity}", (each.tool,), f"`{each.tool}`: {each.message}") for each in faults),
                 *(Lint(*found) for found in lint(catalogue)),
             ],
         )
-        records.put(("tools", agent), digest, replace(content, rules=None))
-        records.put(("rules", agent), digest, files)
-        records.put(("versions", agent), version.number, version)
-        records.put(("numbers", agent), digest, version.number)
-        return version
 
     def agents(self) -> list[str]:
         with self._archive.open() as records:

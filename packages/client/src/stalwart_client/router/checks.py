@@ -8,7 +8,6 @@ from typing import Any
 from stalwart_agents.catalogue.calls import BadCallError, read_call
 from stalwart_agents.catalogue.results import read_result
 from stalwart_agents.errors import ApprovalError, RuleSheetError, StalwartError, UsageError
-from stalwart_agents.files import StrPath
 from stalwart_agents.guardrails import Guardrail
 from stalwart_agents.guardrails.sentence import as_sentence
 from stalwart_agents.ledger.session import call_digest
@@ -26,9 +25,9 @@ _BEHIND = "this is an old copy of the session: restore what `to_json` gave last,
 
 
 class Checks(Plans):
-    def __init__(self, archive: Archive, storage: str | None, compiled: Path | None, record: bool | StrPath) -> None:
+    def __init__(self, archive: Archive, rails: Rails, compiled: Path | None) -> None:
         super().__init__(archive)
-        self._compiled, self._rails = compiled, Rails(storage, record)
+        self._compiled, self._rails = compiled, rails
         self._rule_files: Ready[list[RuleFile]] = Ready()
         self._guardrails: Ready[Guardrail] = Ready()
 
@@ -118,7 +117,7 @@ class Checks(Plans):
                 "`ran` takes a check that this session allowed: no other call was admitted, or it has ended"
             )
         rail.ran(record, report.outcome, *report.result)
-        if report.outcome == "ran" and report.result:
+        if report.outcome == "ran" and report.result and conversation.turns:
             result = {"tool": check.tool, "arguments": check.arguments, "result": report.result[0]}
             with suppress(UsageError):  # The outcome is recorded, even if its tool has left the catalogue since.
                 return (
@@ -140,10 +139,11 @@ def _take_in(rails: list[Guardrail], context: dict[str, Any], call: dict[str, An
     if waiting := [each for each in earlier if each.outcome != "failed" and each.ticket.result is None]:
         rails[0].ran(waiting[-1], "ran", result)
     elif not earlier or (earlier[-1].outcome != "failed" and earlier[-1].result != read_result(result).value):
-        # One that a check would have stopped counts against limits, but unlocks nothing and grounds nothing.
-        allowed = all(rail.preview(call, context).proceed for rail in rails)
-        # `adopt` takes a call with a known id for one that it has already.
-        rails[0].adopt(call | {"id": None} if earlier else call, context, "ran" if allowed else "unknown", result)
+        verdict = rails[0].check_call(call, context) if all(r.preview(call, context).proceed for r in rails) else None
+        if verdict is not None and verdict.proceed:
+            rails[0].ran(verdict, "ran", result)
+        else:  # It counts against limits, but unlocks and grounds nothing. `adopt` would skip an id that it knows.
+            rails[0].adopt(call | {"id": None} if earlier else call, context, "unknown", result)
 
 
 def _filed(tool: str, arguments: object) -> tuple[dict[str, Any], Any]:

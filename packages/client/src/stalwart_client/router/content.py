@@ -6,15 +6,21 @@ from hashlib import sha256
 
 from stalwart_agents.catalogue import Catalogue
 from stalwart_agents.catalogue.build import build
-from stalwart_agents.catalogue.sources import Definition, Listing
+from stalwart_agents.catalogue.sources import Definition
 from stalwart_agents.catalogue.words import read_mark
 from stalwart_agents.errors import UsageError
 from stalwart_agents.files import Node
 from stalwart_agents.rules.saved import load_sheet, parse_rules
 from stalwart_agents.rules.sheet import WithColang
-from stalwart_agents.values import canonical
-from stalwart_client.router.messages import Content, Declared, RuleFile, ToolEntry
+from stalwart_agents.values import decode
+from stalwart_client.router.messages import Content, Declared, RuleFile, ToolEntry, encode
 from stalwart_verify.policy import Policy, read_policy
+
+
+class _Entries(list[ToolEntry]):
+    """Entries that have not left their process, so a local router need not build their catalogue a second time."""
+
+    catalogue: "PortableCatalogue"
 
 
 class PortableCatalogue(Catalogue):
@@ -22,10 +28,10 @@ class PortableCatalogue(Catalogue):
 
     def entries(self) -> list[ToolEntry]:
         given = {definition.name: definition for definition in self._listing.definitions}
-        return [
+        entries = _Entries(
             ToolEntry(
                 name,
-                tool.description,
+                tool.description.encode(errors="replace").decode(),
                 dict(tool.schema),
                 given[name].server,
                 given[name].read_only,
@@ -36,17 +42,21 @@ class PortableCatalogue(Catalogue):
                 ],
             )
             for name, tool in self.tools.items()
-        ]
+        )
+        entries.catalogue = self
+        return entries
+
+    def unreadable(self) -> list[str]:
+        return [str(error) for error in self._listing.unreadable]
 
     @classmethod
     def of(cls, entries: Iterable[ToolEntry]) -> "PortableCatalogue":
+        if isinstance(entries, _Entries):
+            return entries.catalogue
         catalogue = cls([])
-        catalogue._listing = Listing([], [], [])
         for entry in entries:
-            name = entry.name
-            definition = Definition(
-                name, entry.description, entry.schema, entry.server, entry.read_only, broken=entry.broken
-            )
+            name, schema = entry.name, decode(encode(entry.schema))  # The engine takes no floats.
+            definition = Definition(name, entry.description, schema, entry.server, entry.read_only, broken=entry.broken)
             catalogue._listing.definitions.append(definition)
             catalogue._declarations[name] = [
                 read_mark(name, each.words)._replace(source=each.source, shared=each.shared) for each in entry.declared
@@ -79,4 +89,4 @@ def digest_of(content: Content) -> str:
     """Give a version's id. Neither the order of the tools nor the names of the rule files change it."""
     tools = sorted(content.tools, key=lambda tool: tool.name)
     rules = sorted((file.language, file.text) for file in content.rules or ())
-    return sha256(canonical((tools, rules, content.sources))).hexdigest()[:32]
+    return sha256(encode((tools, rules, content.sources, len(content.unreadable)), sort=True)).hexdigest()[:32]

@@ -6,7 +6,8 @@ from pathlib import Path
 from stalwart_agents.files import StrPath
 from stalwart_agents.secret import Signer
 from stalwart_client.router.checks import Checks
-from stalwart_client.router.records import Archive, MemoryArchive
+from stalwart_client.router.rails import Rails
+from stalwart_client.router.records import MemoryArchive
 from stalwart_client.router.scans import Scans
 
 
@@ -23,18 +24,16 @@ class LocalRouter(Checks, Scans):
     def __init__(
         self, storage: str | None = None, *, compiled: StrPath | None = None, record: bool | StrPath = True
     ) -> None:
-        archive: Archive = MemoryArchive(os.urandom(32))
+        database = None
         if storage is not None:
             from stalwart_client.router.sql import SqlArchive  # Only a database's users pay for this import.
 
-            archive = SqlArchive(storage)
-            storage = archive.url
-        super().__init__(archive, storage, None if compiled is None else Path(compiled).absolute(), record)
+            database = SqlArchive(storage)
+        file = None if compiled is None else Path(compiled).absolute()
+        super().__init__(database or MemoryArchive(os.urandom(32)), Rails(database, record), file)
 
     def session_key(self) -> str:
         return Signer(self._archive.secret, "sessions", 32)(b"")
 
     def close(self) -> None:
-        for rail in list(self._guardrails.kept.values()):
-            rail.close()
         self._archive.close()

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from stalwart_agents.errors import UsageError
 from stalwart_agents.guardrails.verdict import Decision
-from stalwart_agents.values import exact
+from stalwart_agents.values import canonical, exact
 from stalwart_dialogue.learning import Check as VocabularyCheck
 from stalwart_dialogue.reader import Plan
 from stalwart_verify.findings import Severity
@@ -61,6 +61,8 @@ class Content(Struct, frozen=True):
     rules: list[RuleFile] | None = None
     #: By tool, what an importer needs to call it. The router does not read it.
     sources: dict[str, Any] = {}
+    #: A message for each entry of the list that was no tool.
+    unreadable: list[str] = []
 
 
 class Lint(Struct, frozen=True):
@@ -257,8 +259,17 @@ class Scan(Struct, frozen=True, kw_only=True):
         return [finding for finding in self.findings if finding.new]
 
 
-#: Gives a message as JSON, with decimals as exact numbers.
-encode = msgspec.json.Encoder(decimal_format="number", enc_hook=exact).encode
+_ENCODER = msgspec.json.Encoder(decimal_format="number", enc_hook=exact)
+
+
+def encode(message: object, *, sort: bool = False) -> bytes:
+    """Give a message as JSON, with decimals as exact numbers. With `sort`, equal messages give equal bytes."""
+    try:
+        return (canonical if sort else _ENCODER.encode)(message)
+    except (ValueError, TypeError, RecursionError) as error:
+        raise UsageError(
+            f"a value cannot be written as JSON ({type(error).__name__}): give plain Unicode JSON"
+        ) from None
 
 
 def decode(encoded: bytes | str, shape: type[T]) -> T:

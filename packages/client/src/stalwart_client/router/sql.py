@@ -28,22 +28,24 @@ _INSERT = sa.insert(records)
 _LAST = sa.select(records.c.name, records.c.body).where(_ON_SHELF).order_by(records.c.name.desc())
 
 
+def sqlite_url(file: Path) -> str:
+    return sa.URL.create("sqlite", database=str(file.expanduser().absolute())).render_as_string()
+
+
 class SqlArchive:
     def __init__(self, url: str) -> None:
-        self._store = Store(url)
-        self.secret = migrate(self._store, "router", MIGRATIONS)["secret"].encode()
+        self.store = Store(url)
+        self.secret = migrate(self.store, "router", MIGRATIONS)["secret"].encode()
         #: Guardrails connect later, when a relative path might lead somewhere else.
-        self.url = url
-        if self._store.is_sqlite:
-            self.url = f"sqlite:///{Path(sa.make_url(url).database or '').expanduser().absolute()}"
+        self.url = sqlite_url(Path(sa.make_url(url).database or "")) if self.store.is_sqlite else url
 
     @contextmanager
     def open(self, lock: Shelf | None = None) -> Iterator[Records]:
-        with self._store.transaction(lock and f"router {lock[0]}/{lock[1]}") as transaction:
+        with self.store.transaction(lock and f"router {lock[0]}/{lock[1]}") as transaction:
             yield Records(_Rows(transaction))
 
     def close(self) -> None:
-        self._store.close()
+        self.store.close()
 
 
 class _Rows:
