@@ -1,0 +1,352 @@
+"""Follows values within one file: what a name stands for, and what an expression may be."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from ast_grep_py import Rule, SgNode, SgRoot
+
+from stalwart_verify.code import syntax
+from stalwart_verify.code.rules import LONGEST, listed, snake
+from stalwart_verify.code.syntax import HOLE, arguments, bare, function_of, inner, label, positional, receiver
+
+_SETTINGS = {*syntax.SETTINGS, "as_pattern", "jsx_attribute"}
+_GROWING = {"append", "extend", "insert", "push", "unshift", "update", "write", "WriteString"}
+_KEEP_WHOLE = {*syntax.DEFAULTS, "as_pattern"}
+_FIELD = re.compile(r"%[sdv]|\{\w*\}")
+#: How many aliases, or levels of a text, are followed; and how many of the values that one expression may have.
+_DEPTH, _WIDTH = 12, 64
+
+
+class Binding(NamedTuple):
+    """One place where a variable gets a value."""
+
+    target: SgNode
+    #: None for a parameter.
+    value: SgNode | None
+    #: The assignment, or the parameter.
+    statement: SgNode
+    #: It adds to the value, as `+=` and `append` do.
+    adds: bool = False
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the variable gets the whole value, and not one of its members."""
+        parent = self.target.parent()
+        is_loop = self.statement.kind().startswith(("for_", "range_"))
+        return not (is_loop or (parent and parent.kind().endswith("pattern") and parent.kind() not in _KEEP_WHOLE))
+
+
+class Setting(NamedTuple):
+    """A value beside a name: an assignment, a keyword, a default, or an entry."""
+
+    name: str
+    target: SgNode
+    value: SgNode
+    node: SgNode
+
+
+@cache
+def _wanted(language: str) -> list[Rule]:
+    """List the kinds of node that the checks start from. ast-grep refuses those that a language does not have."""
+    empty, known = SgRoot("", language).root(), []
+    for kind in {*_SETTINGS, *syntax.CALLS, *syntax.IMPORTS, *syntax.FUNCTIONS, "export_statement", "ERROR"}:
+        try:
+            empty.find(kind=kind)
+        except RuntimeError:
+            continue
+        known.append(Rule(kind=kind))  # type: ignore[typeddict-item]
+    return known
+
+
+def start(node: SgNode) -> int:
+    return node.range().start.index
+
+
+def _end(binding: Binding) -> int:
+    return (binding.value or binding.target).range().end.index
+
+
+class Source:
+    """A parsed file."""
+
+    def __init__(self, text: str, language: str) -> None:
+        self.text = text
+        self.language = language
+        self.root = SgRoot(text, language).root()
+        self._nodes = [(node.kind(), node) for node in self.root.find_all(any=_wanted(language))]
+        self._names: dict[SgNode, str] = {}
+        self._around: dict[SgNode, list[SgNode]] = {}
+
+    def nodes(self, kinds: Iterable[str]) -> list[SgNode]:
+        wanted = set(kinds)
+        return [node for kind, node in self._nodes if kind in wanted]
+
+    def broken(self) -> SgNode | None:
+        """Give the first place where the parser skipped something, or made up something that was missing."""
+        made_up = (each for each in self.root.find_all(regex="^$") if each != self.root)
+        return next(iter(self.nodes(["ERROR"])), None) or next(made_up, None)
+
+    @cached_property
+    def imports(self) -> dict[str, str]:
+        return dict(pair for node in self.nodes(syntax.IMPORTS) for pair in syntax.imported(node))
+
+    @cached_property
+    def calls(self) -> list[tuple[str, SgNode]]:
+        return [(self.callee(call), call) for call in self.nodes(syntax.CALLS)]
+
+    @cached_property
+    def _sides(self) -> list[tuple[SgNode, SgNode, SgNode]]:
+        return [(*pair, node) for node in self.nodes(_SETTINGS) for pair in syntax.sides(node)]
+
+    @cached_property
+    def settings(self) -> list[Setting]:
+        """Every value beside a name, with those of calls such as `headers.set("name", value)`."""
+        sides = list(self._sides)
+        for callee, call in self.calls:
+            given = positional(call) if listed(callee, "getters", "setters") else []
+            if len(given) == 2 and given[0].kind() in syntax.STRINGS:
+                sides.append((given[0], given[1], call))
+        return [Setting(snake(label(target)), target, value, node) for target, value, node in sides]
+
+    def scope(self, node: SgNode) -> SgNode:
+        return next((each for each in node.ancestors() if each.kind() in syntax.FUNCTIONS), self.root)
+
+    @cached_property
+    def _assigned(self) -> dict[str, list[Binding]]:
+        found: dict[str, list[Binding]] = defaultdict(list)
+        for target, value, node in self._sides:
+            kind = node.kind()
+            if kind in syntax.ASSIGNMENTS or kind == "as_pattern":
+                adds = kind.startswith("augmented") or (kind == "assignment_statement" and syntax.operator(node) != "=")
+                if target.kind() in syntax.SUBSCRIPTS:
+                    found[inner(target)[0].text()].append(Binding(target, value, node, adds=True))
+                for name in [target] if target.kind() in syntax.MEMBERS else syntax.declared(target):
+                    found[name.text()].append(Binding(name, value, node, adds))
+        for call in self.nodes(syntax.CALLS):
+            if label(function_of(call)) in _GROWING:
+                for owner in receiver(call):
+                    found[owner.text()] += [Binding(owner, each, call, adds=True) for each in arguments(call)]
+        for function in self.nodes(syntax.FUNCTIONS):
+            for parameter in syntax.parameters(function):
+                for name in syntax.declared(parameter):
+                    found[name.text()].append(Binding(name, None, parameter))
+        return found
+
+    def _by_scope(self, name: str) -> dict[SgNode, list[Binding]]:
+        if name not in self._scoped:
+            scopes = self._scoped[name] = defaultdict(list)
+            for binding in sorted(self._assigned.get(name, ()), key=_end):
+                scopes[self.scope(binding.target)].append(binding)
+        return self._scoped[name]
+
+    @cached_property
+    def _scoped(self) -> dict[str, dict[SgNode, list[Binding]]]:
+        return {}
+
+    def bindings(self, use: SgNode) -> Iterator[Binding]:
+        """Give the bindings whose value a variable may hold here, the latest first."""
+        name = use.text()
+        scopes = self._by_scope(name)
+        if not scopes:
+            return
+        around = use.ancestors()
+        own = True
+        for scope in (each for each in around if each.kind() in syntax.FUNCTIONS or each == self.root):
+            found = scopes.get(scope, [])
+            before = bisect_right(found, start(use), key=_end) if own else len(found)
+            own = False
+            if before < len(found) and (loops := [each for each in around if each.kind() in syntax.LOOPS]):
+                later = found[before : bisect_right(found, loops[-1].range().end.index, key=_end)]
+                yield from (binding for binding in later if binding.adds)
+            if any(each.kind().endswith(("comprehension", "generator_expression")) for each in around):
+                clauses = [b for b in found[before:][:_WIDTH] if b.statement.kind() == "for_in_clause"]
+                if clauses := [binding for binding in clauses if binding.statement.parent() in around]:
+                    yield from clauses
+                    return
+            for index in reversed(range(before)):
+                binding = found[index]
+                block = next(each for each in binding.target.ancestors() if each.kind() in syntax.BLOCKS)
+                certain = block in around
+                if certain or not _is_local(binding):
+                    yield binding
+                if certain and not binding.adds:
+                    return
+        if name.startswith(("self.", "this.")):  # Another method may have set it.
+            yield from (each for each in self._assigned[name] if self._class(each.target) == self._class(use))
+
+    def _class(self, node: SgNode) -> SgNode | None:
+        return next((each for each in node.ancestors() if each.kind().startswith("class")), None)
+
+    def callee(self, call: SgNode) -> str:
+        return self.name(function_of(call))
+
+    def name(self, node: SgNode, depth: int = 0) -> str:
+        """Give an expression's full name, through imports and aliases: `requests.Session().get`."""
+        if node not in self._names:
+            self._names[node] = self._name(bare(node), depth + 1)[-LONGEST:] if depth < _DEPTH else "?"
+        return self._names[node]
+
+    def _name(self, node: SgNode, depth: int) -> str:
+        kind = node.kind()
+        if kind in syntax.MEMBERS:
+            children = inner(node)
+            return f"{self.name(children[0], depth)}.{children[-1].text()}"
+        if kind in syntax.CALLS:
+            function = self.name(function_of(node), depth)
+            if function in syntax.LOADERS and arguments(node):
+                return label(arguments(node)[0]).removeprefix("node:")
+            if function.endswith(("promisify", "functools.partial")) and arguments(node):
+                return self.name(arguments(node)[0], depth)
+            return f"{function}()"
+        if kind not in syntax.NAMES:
+            return "import" if kind == "import" else "?"
+        text = node.text()
+        binding = next(self.bindings(node), None) if text in self._assigned else None
+        if binding is None:
+            starred = self.imports.get("*", "") + text
+            return starred if listed(starred, "shells", "processes") else self.imports.get(text, text)
+        if binding.value is None or binding.adds:
+            return text
+        parent = binding.target.parent()
+        name = self.name(binding.value, depth)
+        if parent and parent.kind() in ("object_pattern", "pair_pattern"):
+            return f"{name}.{label(parent.field('key') or binding.target)}"
+        # What an unknown function returns is better known by the variable's own name.
+        known = name.partition(".")[0].removesuffix("()")
+        return name if known in self._modules or known in ("console", "process", "print") else text
+
+    @cached_property
+    def _modules(self) -> set[str]:
+        required = re.findall(r"""(?:require|import|import_module|__import__)\(\s*["'](?:node:)?([^"'.]+)""", self.text)
+        return {*required, *(name.partition(".")[0] for name in self.imports.values())}
+
+    def values(self, node: SgNode) -> list[SgNode]:
+        """Give the expressions that this one may be equal to, through variables, choices and defaults."""
+        found, seen, queue = [], set(), [node]
+        while queue and len(seen) < _WIDTH:
+            node = bare(queue.pop())
+            if node not in seen:
+                seen.add(node)
+                others = self._equals(node)
+                queue += others
+                found += [] if others else [node]
+        return found
+
+    def _equals(self, node: SgNode) -> list[SgNode]:
+        kind = node.kind()
+        if kind in syntax.NAMES or kind in syntax.MEMBERS:
+            bindings = islice(self.bindings(node), _WIDTH)
+            values = [each.value or _default(each) for each in bindings if not each.adds and each.is_whole]
+            if not any(values) and kind in syntax.MEMBERS:
+                return self._entry(node)
+            return [value for value in values if value]
+        if kind in syntax.CHOICES:
+            return syntax.branches(node)
+        if kind in syntax.OPERATIONS and syntax.operator(node) in ("or", "||", "??"):
+            return inner(node)
+        if kind in syntax.CALLS and listed(self.callee(node), "getters"):
+            return positional(node)[1:2]
+        return self._entry(node) if kind in syntax.SUBSCRIPTS else []
+
+    def _entry(self, node: SgNode) -> list[SgNode]:
+        """Find `config.url` or `config["url"]` in the mapping that a variable was given."""
+        owner = inner(node)[0]
+        binding = next(self.bindings(owner), None) if owner.kind() in syntax.NAMES else None
+        entries = _entries(bare(binding.value)) if binding and binding.value else {}
+        return [entries[label(node)]] if label(node) in entries else []
+
+    def texts(self, node: SgNode, depth: int = 0) -> Iterator[tuple[str, SgNode]]:
+        """Give each text that an expression may be, with `HOLE` for unknown parts, and where it is written."""
+        for value in self.values(node) if depth < _DEPTH else ():
+            kind = value.kind()
+            parts: list[str | SgNode] = []
+            if kind in syntax.STRINGS:
+                parts += syntax.pieces(value)
+            elif kind == "concatenated_string" or (kind in syntax.OPERATIONS and syntax.operator(value) == "+"):
+                parts += inner(value)
+            elif kind in syntax.OPERATIONS and syntax.operator(value) == "%":
+                template, given = inner(value)
+                parts += _filled(template, inner(given) if given.kind() == "tuple" else [given])
+            elif kind == "type_conversion_expression":
+                parts += inner(value)[1:]
+            elif kind in syntax.CALLS and label(function_of(value)) in ("format", "encode", "strip", "rstrip"):
+                parts += [part for each in receiver(value) for part in _filled(each, positional(value))]
+            elif kind in syntax.CALLS and listed(self.callee(value), "addresses") and (given_ := positional(value)):
+                parts += _filled(given_[0], given_[1:])
+            if parts:
+                known = [(part, value) if isinstance(part, str) else self._text(part, depth) for part in parts]
+                yield "".join(text for text, _ in known)[:LONGEST], known[0][1]
+
+    def _text(self, node: SgNode, depth: int) -> tuple[str, SgNode]:
+        if node not in self._texts:
+            self._texts[node] = (HOLE, node)  # For a variable that is made from itself.
+            self._texts[node] = next(self.texts(node, depth + 1), (HOLE, node))
+        return self._texts[node]
+
+    @cached_property
+    def _texts(self) -> dict[SgNode, tuple[str, SgNode]]:
+        return {}
+
+    def options(self, call: SgNode) -> dict[str, SgNode]:
+        """Give a call's named arguments: keywords, a `**mapping`, or JavaScript's object of options."""
+        found: dict[str, SgNode] = {}
+        for each in arguments(call):
+            if each.kind() == "keyword_argument":
+                found |= {label(name): value for name, value in syntax.sides(each)}
+            elif each.kind() == "dictionary_splat" or self.language != "python":
+                for value in self.values(inner(each)[0] if each.kind() in syntax.SPREADS else each):
+                    found |= _entries(value)
+        return found
+
+
+def trace(
+    node: SgNode, inputs: Callable[[SgNode], Iterable[SgNode]], found: Callable[[SgNode], object], clean: set[SgNode]
+) -> SgNode | None:
+    """Search what an expression is made from. `clean` gathers what led nowhere, so that none is searched twice."""
+    seen, queue = set(), [node]
+    while queue:
+        node = bare(queue.pop())
+        if node not in seen and node not in clean:
+            if found(node):
+                return node
+            seen.add(node)
+            queue += inputs(node)
+    clean |= seen
+    return None
+
+
+def _entries(mapping: SgNode) -> dict[str, SgNode]:
+    is_dict = mapping.kind() == "call" and function_of(mapping).text() == "dict"
+    children = arguments(mapping) if is_dict else inner(mapping) if mapping.kind() in syntax.MAPPINGS else []
+    pairs = [pair for child in children if child.kind() in syntax.PAIRS for pair in syntax.sides(child)]
+    pairs += [(child, child) for child in children if child.kind() == "shorthand_property_identifier"]
+    return {label(key): value for key, value in pairs}
+
+
+def _filled(template: SgNode, values: list[SgNode]) -> list[str | SgNode]:
+    """Put the values into a format string."""
+    if template.kind() not in syntax.STRINGS or next(syntax.pieces(template), "").__class__ is not str:
+        return [template]
+    first, *rest = _FIELD.split(syntax.literal(template))
+    given = iter(values)
+    parts: list[str | SgNode] = [first] if first else []
+    for text in rest:
+        parts += [next(given, HOLE), text]
+    return parts
+
+
+def _default(parameter: Binding) -> SgNode | None:
+    parent = parameter.target.parent()
+    return parent.field(syntax.DEFAULTS[parent.kind()][1]) if parent and parent.kind() in syntax.DEFAULTS else None
+
+
+def _is_local(binding: Binding) -> bool:
+    """Say whether it declares a variable that ends with its block."""
+    parent = binding.statement.parent()
+    kind = binding.statement.kind()
+    return kind in ("short_var_declaration", "var_spec") or bool(parent and parent.kind() == "lexical_declaration")

@@ -1,0 +1,69 @@
+"""Connections that others can read: TLS checks turned off, and cleartext addresses."""
+
+import re
+from collections.abc import Iterator
+
+from ast_grep_py import SgNode
+
+from stalwart_verify.code import syntax
+from stalwart_verify.code.flow import Source
+from stalwart_verify.code.rules import Fault, listed, snake
+from stalwart_verify.code.syntax import HOLE, inner, label, positional
+
+_CLEARTEXT = re.compile(r"(?i)(http|ws|ftp)://(?:[^/@]*@)?([\w.\0-]+)")
+_TLS_NAMES = re.compile("verif|ssl|tls|cert|unauthorized|check_hostname|https")
+
+
+def _is_opted_into(node: SgNode) -> bool:
+    """Say whether this runs only under an option about TLS, which leaves the choice to the program's user."""
+    for each in node.ancestors():
+        if each.kind() in syntax.FUNCTIONS or each.kind() in ("except_clause", "catch_clause"):
+            break
+        condition = inner(each)[1] if each.kind() == "conditional_expression" else each.field("condition")
+        if condition and listed(condition.text(), "tls_options"):
+            return True
+    return False
+
+
+def tls_off(source: Source) -> Iterator[Fault]:
+    def sets(name: str, value: SgNode, rules: str) -> bool:
+        values = source.values(value)
+        spelt = (syntax.literal(each) if each.kind() in syntax.STRINGS else each.text() for each in values)
+        return bool(values) and all(listed(f"{name}={text.lower()}", rules) for text in spelt)
+
+    found: list[tuple[str, SgNode]] = []
+    for name, target, value, node in source.settings:
+        if not _TLS_NAMES.search(name):
+            continue
+        on_client = target.kind() in syntax.MEMBERS and listed(source.name(inner(target)[0]), "tls_clients")
+        if sets(name, value, "tls_off") or (on_client and sets(name, value, "tls_off_in_client")):
+            found.append((label(target), node))
+    for callee, call in source.calls:
+        if listed(callee, "tls_off_calls"):
+            found.append((callee, call))
+        elif source.language == "python" and listed(callee, "requests", "tls_clients"):
+            for name, value in source.options(call).items():
+                # To a database's client, `ssl=False` asks for no TLS at all; only to aiohttp does it mean no check.
+                if sets(snake(name), value, "tls_off_in_client") and (name != "ssl" or "aiohttp" in source.text):
+                    found.append((name, value))
+    for name, node in found:
+        if not _is_opted_into(node):
+            yield Fault("tls-check-off", node, f"`{name}` turns off the check of the server's certificate.")
+
+
+def cleartext(source: Source) -> Iterator[Fault]:
+    addresses = [setting.value for setting in source.settings if listed(setting.name, "address_names")]
+    for callee, call in source.calls:
+        if listed(callee, "requests"):
+            # The address comes after the method, and in Go after the context too.
+            last = 3 if callee.endswith("Context") else 2 if re.search("(?i)(request|stream)$", callee) else 1
+            options = source.options(call)
+            addresses += positional(call)[:last] + [options[name] for name in ("url", "uri") if name in options]
+    for address in addresses:
+        for text, at in source.texts(address):
+            match = _CLEARTEXT.match(text)
+            if match and not listed(match[2].lower().rstrip(HOLE), "local_hosts"):
+                host = match[2].rstrip(HOLE).replace(HOLE, "*")
+                yield Fault(
+                    "cleartext-url", at, f"`{host}` is reached over {match[1].lower()}, which is not encrypted."
+                )

@@ -1,0 +1,239 @@
+"""A function's arguments that reach a shell."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from ast_grep_py import SgNode
+
+from stalwart_verify.code import syntax
+from stalwart_verify.code.flow import Binding, Source, start, trace
+from stalwart_verify.code.rules import Fault, listed
+from stalwart_verify.code.syntax import arguments, function_of, inner, label, positional, receiver, text_of
+
+_OFF = ("false", "none", "null", "undefined", "0")
+_QUOTED = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*+"|[^'"\\])*+""", re.DOTALL)
+_EXITS = re.compile(r"(raise|return|throw|continue|(sys\.|process\.|os\.)?[eE]xit|panic|log\.Fatal)")
+
+
+def injections(source: Source) -> Iterator[Fault]:
+    taint = _Taint(source)
+    for callee, call in source.calls:
+        if listed(callee, "shells", "processes"):
+            for command in _commands(source, callee, call):
+                if argument := taint.argument_in(command):
+                    problem = f"The argument `{argument.text()}` reaches a shell through `{callee}`."
+                    yield Fault("shell-injection", call, problem)
+                    break
+
+
+def _commands(source: Source, callee: str, call: SgNode) -> list[SgNode]:
+    """Give the expressions that a shell will read as its program."""
+    options, given = source.options(call), positional(call)
+    named = [options[name] for name in ("args", "cmd", "command") if name in options]
+    if listed(callee, "shells"):
+        return given[:1] or named
+    if "shell" in options and any(
+        each.kind() in ("true", *syntax.STRINGS) or each.text() == "1" for each in source.values(options["shell"])
+    ):
+        return [each for each in given[:2] or named if each.kind() != "object"]
+    words = [word for each in given or named for word in _words(source, each)]
+    texts = [[text for text, _ in source.texts(word)] for word in words]
+    is_shell = [any(listed(text, "shell_programs") for text in each) for each in texts]
+    for index in range(1, len(words) - 1):
+        if any(listed(text, "shell_flags") for text in texts[index]):
+            options_only = (all(text.startswith(("-", "/", "pipefail")) for text in each) for each in texts[:index])
+            before = [shell for shell, option in zip(is_shell, options_only, strict=False) if shell or not option]
+            if before[-1:] == [True] or "shell" in words[index - 1].text().lower():
+                # A POSIX shell reads one word as its program; those of Windows read all the rest.
+                return words[index + 1 : index + 2 if re.fullmatch("-[a-z]*c", texts[index][0]) else None]
+    return []
+
+
+def _words(source: Source, node: SgNode) -> list[SgNode]:
+    """Spread a list of arguments."""
+    values = source.values(inner(node)[0] if node.kind() in syntax.SPREADS else node)
+    return [word for value in values if value.kind() in syntax.SEQUENCES for word in inner(value)] or [node]
+
+
+class _Taint:
+    """Finds the caller's arguments in an expression."""
+
+    def __init__(self, source: Source, *, quoting_helps: bool = True) -> None:
+        self.source = source
+        self.quoting_helps = quoting_helps
+        self.clean: set[SgNode] = set()
+        self.passes: dict[SgNode, bool] = {}
+
+    def argument_in(self, node: SgNode) -> SgNode | None:
+        return trace(node, self.inputs, self.is_argument, self.clean)
+
+    def parameters(self, node: SgNode) -> list[Binding]:
+        """Give the parameter that this name may still be, unless its type or a test makes it harmless."""
+        if node.kind() not in syntax.NAMES:
+            return []
+        found = [each for each in self.source.bindings(node) if each.value is None and not _is_harmless(each)]
+        return [] if found and _is_validated(node) else found
+
+    def is_argument(self, node: SgNode) -> bool:
+        if node.kind() in syntax.STRINGS and self.quoting_helps:
+            return any(self.unquoted.argument_in(each) for each in _within_quotes(node))
+        return any(self.given(parameter) is None for parameter in self.parameters(node))
+
+    @cached_property
+    def unquoted(self) -> "_Taint":
+        return _Taint(self.source, quoting_helps=False)
+
+    @cached_property
+    def functions(self) -> dict[str, SgNode]:
+        return {_name_of(function): function for function in self.source.nodes(syntax.FUNCTIONS)}
+
+    @cached_property
+    def callers(self) -> dict[str, list[SgNode]]:
+        found = defaultdict(list)
+        for _, call in self.source.calls:
+            found[label(function_of(call))].append(call)
+        return found
+
+    def given(self, parameter: Binding) -> list[SgNode] | None:
+        """Give what this file passes for a parameter, or None if others can call the function too."""
+        function = self.source.scope(parameter.target)
+        name, parent = _name_of(function), function.parent()
+        if parent and parent.kind() == "arguments" and (call := parent.parent()):
+            iterates = label(function_of(call)) in ("map", "forEach", "filter", "flatMap", "reduce")
+            return receiver(call) if iterates else None
+        calls = self.callers.get(name)
+        if not calls or not self.is_private(name, function):
+            return None
+        names = [each for declaration in syntax.parameters(function) for each in syntax.declared(declaration)]
+        index = names.index(parameter.target)
+        if len(names) != len(syntax.parameters(function)) or re.match(r"\*|\.\.\.", parameter.statement.text()):
+            return [each for call in calls for each in arguments(call)]
+        keywords = [self.source.options(call).get(parameter.target.text()) for call in calls]
+        spread = [each for call in calls for each in arguments(call) if each.kind() in syntax.SPREADS]
+        return [*filter(None, keywords), *spread, *(each for call in calls for each in positional(call)[index:][:1])]
+
+    def is_private(self, name: str, function: SgNode) -> bool:
+        if len(re.findall(rf"\b{re.escape(name)}\b", self.source.text)) > len(self.callers[name]) + 1:
+            return False  # It is handed to something, or exported by name.
+        around = {each.kind() for each in function.ancestors()[:3]}
+        if self.source.language == "python":
+            return name.startswith("_") and not name.endswith("__") and "decorated_definition" not in around
+        if self.source.language == "go":
+            return name[0].islower()
+        return "export_statement" not in around and function.kind() != "method_definition"
+
+    def inputs(self, node: SgNode) -> list[SgNode]:
+        kind = node.kind()
+        if kind in syntax.NAMES:
+            if _is_validated(node):
+                return []
+            assigned = [each.value for each in self.source.bindings(node) if each.value]
+            return assigned + [value for each in self.parameters(node) for value in self.given(each) or ()]
+        if kind in syntax.CALLS:
+            return self.call_inputs(node)
+        if kind in syntax.MEMBERS or kind in syntax.SUBSCRIPTS:
+            scope = self.source.scope(node)
+            assigned = [e.value for e in self.source.bindings(node) if e.value and self.source.scope(e.value) == scope]
+            return [] if label(node) == "length" or _is_validated(node) else inner(node)[:1] + assigned
+        if kind in syntax.CHOICES:
+            return syntax.branches(node)
+        if kind in syntax.PAIRS:
+            return inner(node)[1:]
+        if kind in syntax.FUNCTIONS or kind in ("comparison_operator", "not_operator"):
+            return []
+        return inner(node)[:1] if kind.endswith(("comprehension", "generator_expression")) else inner(node)
+
+    def call_inputs(self, call: SgNode) -> list[SgNode]:
+        callee, given = self.source.callee(call), arguments(call)
+        method = label(function_of(call))
+        mapper = given[0] if method == "map" and given else None
+        if mapper and mapper.kind() in syntax.FUNCTIONS:
+            return _results(mapper)
+        applied = self.source.name(mapper) if mapper else callee
+        if listed(applied, "harmless") or (self.quoting_helps and listed(applied, "quoting")):
+            return []
+        if method in ("replace", "replaceAll", "ReplaceAll") and re.search(r"""'\\\\''|'\\?"'\\?"'""", call.text()):
+            return []  # Quoted by hand, as POSIX has it.
+        if method == "Sprintf" and given and not re.search(r"%[^dft%]", given[0].text()) and "%" in given[0].text():
+            return []
+        if method == "get" and receiver(call):
+            return receiver(call) + given[1:]  # A key only chooses among the table's values.
+        own = callee in (method, f"self.{method}", f"?.{method}")
+        if own and method in self.functions and not self.returns_argument(self.functions[method]):
+            return _results(self.functions[method]) if not self.quoting_helps else []
+        return given + receiver(call)
+
+    def returns_argument(self, function: SgNode) -> bool:
+        if function not in self.passes:
+            self.passes[function] = True  # For one that calls itself.
+            results = _results(function)
+            self.passes[function] = any(trace(each, self.inputs, self.parameters, set()) for each in results)
+        return self.passes[function]
+
+
+def _name_of(function: SgNode) -> str:
+    parent = function.parent()
+    declared = parent.field("name") if parent and parent.kind() == "variable_declarator" else None
+    return text_of(function.field("name") or declared)
+
+
+def _results(function: SgNode) -> list[SgNode]:
+    body = function.field("body")
+    if body is None or body.kind() not in syntax.BLOCKS:
+        return [body] if body else []
+    return [value for statement in body.find_all(kind="return_statement") for value in inner(statement)]
+
+
+def _is_harmless(parameter: Binding) -> bool:
+    annotation = text_of(parameter.statement.field("type")).lstrip(": ")
+    return all(listed(each.strip(), "harmless_types") for each in annotation.split("|"))
+
+
+def _within_quotes(string: SgNode) -> Iterator[SgNode]:
+    """Give what is put between quotation marks, where the marks that a quoting function adds undo or mean nothing."""
+    before = ""
+    for piece in syntax.pieces(string):
+        if isinstance(piece, str):
+            before += piece.replace('\\"', '"').replace("\\'", "'")
+        elif not _QUOTED.fullmatch(before):
+            yield piece
+
+
+def _is_validated(use: SgNode) -> bool:
+    """Say whether this is reached only once the value is found in a list, or has matched a pattern."""
+    name = re.escape(use.text())
+    test = (
+        rf"(?:{name}\s+in\s+[\w.(\[{{].*|{name}\.is(?:alnum|alpha|digit|decimal|identifier)\(\)|{name}\s*===?\s*[\"'].*[\"']"
+        rf"|.*\.(?:fullmatch|match|test|MatchString|includes|has)\((?:.*,\s*)?{name}\)|slices\.Contains\(.*,\s*{name}\)"
+        rf"|\w+\[{name}\])"
+    )
+    refusal = rf"(?:(?:not\s+|!){test}|{name}\s+not\s+in\s+.*|{test}\s+is\s+None)"
+
+    def holds(pattern: str, statement: SgNode, joined_by: str) -> bool:
+        condition = statement.field("condition") or next(iter(inner(statement)), None)
+        tests = [syntax.bare(condition)] if condition else []
+        for each in tests:
+            if each.kind() in syntax.OPERATIONS and syntax.operator(each) in joined_by.split():
+                tests += map(syntax.bare, inner(each))
+        return any(
+            each.kind() not in syntax.OPERATIONS - {"binary_expression"}
+            and re.fullmatch(pattern, each.text()[:300], re.DOTALL)
+            for each in tests
+        )
+
+    for child, parent in zip([use, *use.ancestors()], use.ancestors(), strict=False):
+        if child == parent.field("consequence") and holds(rf"(?!not\s|!){test}", parent, "and &&"):
+            return True
+        for earlier in child.prev_all() if parent.kind() in (*syntax.BLOCKS, "statement_list") else ():
+            body = earlier.field("consequence") if earlier.kind() == "if_statement" else None
+            if body and holds(refusal, earlier, "or ||") and _leaves(body):
+                return True
+    return False
+
+
+def _leaves(body: SgNode) -> bool:
+    while body.kind() in (*syntax.BLOCKS, "statement_list") and inner(body):
+        body = inner(body)[-1]
+    return bool(_EXITS.match(body.text()))
