@@ -19,6 +19,7 @@ from stalwart_client.importing.openapi.api import Api, OperationError, Operation
 from stalwart_client.importing.openapi.document import METHODS, Document, mapping
 from stalwart_client.importing.openapi.encoding import NotSent
 from stalwart_client.importing.openapi.operations import Operations
+from stalwart_client.importing.openapi.routes import Routes
 from stalwart_client.importing.source import Skipped, Source, SourceTool
 
 __all__ = ["Document", "NotSent", "OperationError", "OperationRejected", "read_openapi"]
@@ -58,14 +59,17 @@ def read_openapi(
         timeout: seconds that a call may go without progress.
     """
     document = document if isinstance(document, Document) else Document(document)
-    api = Api(base_url=base_url, auth=auth or {}, headers=headers or {}, transport=transport, timeout=timeout)
-    operations = Operations(document, api.headers)
-    source = Source([], close=api.close)
+    operations, skipped = Operations(document, headers or {}), list[Skipped]()
     try:
-        _check(document, operations, api)
-        listed = list(_listed(document, source.skipped))
+        _check(document, operations, auth)
+        listed = list(_listed(document, skipped))
     except Unusable as cause:
         raise CatalogueError(str(cause), Location(document.file)) from None
+    routes = Routes((each.method, each.path) for each in listed)
+    api = Api(
+        routes=routes, base_url=base_url, auth=auth or {}, headers=headers or {}, transport=transport, timeout=timeout
+    )
+    source = Source([], skipped, close=api.close)
     for name, each in zip(_names(listed), listed, strict=True):
         at = document.at(each.path, each.method)
         try:
@@ -81,11 +85,11 @@ def read_openapi(
     return without_personal_data(source)
 
 
-def _check(document: Document, operations: Operations, api: Api) -> None:
+def _check(document: Document, operations: Operations, auth: str | Mapping[str, str] | None) -> None:
     if not re.fullmatch(r"2(\.0)?|3(\.[01]\b.*)?", document.version):
         found = f"is OpenAPI {document.version:.20}" if document.version else "has no `openapi` or `swagger` version"
         raise Unusable(f"{found}: give a document of OpenAPI 2.0, 3.0 or 3.1")
-    for name in () if isinstance(api.auth, str) else api.auth:
+    for name in auth if isinstance(auth, Mapping) else ():
         if name not in (schemes := operations.security_schemes()):
             hint = did_you_mean(name, schemes, f"it has {', '.join(schemes) or 'none'}")
             raise Unusable(f"has no security scheme `{name}`: {hint}")

@@ -6,6 +6,7 @@ from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 
@@ -14,6 +15,7 @@ from stalwart_agents.errors import NothingHappened, StalwartError
 from stalwart_agents.values import NotJsonError, decode, exact
 from stalwart_client.importing.openapi.encoding import NotSent, Values, build
 from stalwart_client.importing.openapi.operations import Credential, Operation, Place, is_json
+from stalwart_client.importing.openapi.routes import Routes
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # A timeout, a conflict with a request still in progress, and a proxy's word for a client that left.
@@ -36,6 +38,7 @@ class OperationRejected(OperationError, NothingHappened):
 class Api:
     """How the operations of one document are reached. Any thread may use it."""
 
+    routes: Routes
     base_url: str | None
     auth: str | Mapping[str, str]
     headers: Mapping[str, str] = field(repr=False)
@@ -73,8 +76,9 @@ class Api:
         text = content.decode(response.encoding or "utf-8", errors="replace")
         if response.is_success:
             return _result(response, text)
-        for secret in secrets.values():
-            text = text.replace(secret, "[secret]")
+        for credential, secret in secrets.items():
+            for spelt in (_presented(credential, secret), secret, quote(secret, safe="")):
+                text = text.replace(spelt, "[secret]")
         status = response.status_code
         error = OperationRejected if response.is_client_error and status not in _MAY_HAVE_RUN else OperationError
         detail = "a redirect is never followed, so check `base_url`" if response.is_redirect else text[:500]
@@ -107,7 +111,7 @@ class Api:
         try:
             values: Values = [(operation.places[name], value) for name, value in exact(arguments).items()]
             values += [(Place(each.where, each.name), _presented(each, secret)) for each, secret in secrets.items()]
-            request = build(operation, server, values, headers)
+            request = build(operation, server, self.routes, values, headers)
         except (NotJsonError, UnicodeError, httpx.InvalidURL) as cause:
             raise NotSent(f"no request can be made of this call ({type(cause).__name__})") from None
         if secrets and request.url.scheme == "http" and not self.base_url and request.url.host not in _LOOPBACK:

@@ -14,7 +14,7 @@ from stalwart_client.importing.definitions import Unusable
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
 MAX_HOPS = 100
 
-_JSON_KEY = re.compile(rf'"(/[^"]*|{"|".join(METHODS)})"\s*:\s*\{{')
+_JSON_KEY = re.compile(rf'"(/[^"]*|{"|".join(METHODS)})"\s*:')
 
 
 def mapping(value: object, what: str) -> dict[str, Any]:

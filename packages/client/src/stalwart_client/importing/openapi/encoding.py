@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import httpx
 
@@ -18,6 +18,7 @@ from stalwart_client.importing.openapi.operations import (
     essence,
     is_json,
 )
+from stalwart_client.importing.openapi.routes import Routes
 
 _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t"}
 
@@ -28,13 +29,18 @@ class NotSent(NothingHappened):
     """A call could not be made into a request, or the request never reached the server."""
 
 
-def build(operation: Operation, server: str, values: Values, headers: Mapping[str, str]) -> httpx.Request:
+def build(
+    operation: Operation, server: str, routes: Routes, values: Values, headers: Mapping[str, str]
+) -> httpx.Request:
     """Build the request that holds each value in its place."""
     at: dict[str, Values] = {where: [] for where in ("path", "query", "header", "cookie", "field", "body")}
     for place, value in values:
         if value is not None or place.where in ("field", "body"):
             at[place.where].append((place, value))
-    url = server.rstrip("/") + _path(operation.path, at["path"])
+    path = _path(operation.path, at["path"])
+    if rival := routes.rival(operation.method, operation.path, unquote(path)):
+        raise NotSent(f"these values would lead to another operation, {rival}: call that one, or give other values")
+    url = server.rstrip("/") + path
     declared = [*operation.places.values(), *(place for place, _ in values)]
     if query := "&".join(_form(at["query"], declared)):
         url += ("&" if "?" in operation.path else "?") + query

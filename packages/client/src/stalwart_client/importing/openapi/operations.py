@@ -208,6 +208,8 @@ class Operations:
     def _credential(self, name: str) -> Credential:
         scheme = self._document.resolved(self.security_schemes().get(name), "a security scheme")
         if scheme.get("type") == "apiKey":
+            if scheme.get("in") not in ("header", "query", "cookie"):
+                raise Unusable(f"the security scheme `{name}` needs an `in` of header, query or cookie")
             return Credential(name, str(scheme.get("in")), str(scheme.get("name")), prefix="")
         word = "basic" if scheme.get("type") == "basic" else str(scheme.get("scheme") or "bearer")
         return Credential(name, prefix=word.capitalize())
