@@ -27,6 +27,8 @@ class Hop(NamedTuple):
     """One node on a path through a graph."""
 
     node: str
+    #: The node's kind.
+    kind: str
     #: How it is reached: `start`, `store`, or the kind of an edge.
     via: str
     location: Location

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from stalwart_agents.catalogue import Catalogue
+from stalwart_agents.catalogue import Tool as Listed
 from stalwart_agents.rules.policy import Policy, digest_of, kinds_of
 from stalwart_verify.graphs.format import Graph, Rule, Tool
 
@@ -16,14 +17,21 @@ def with_catalogue(graph: Graph, catalogue: Catalogue) -> Graph:
         own = tools.get(name)
         if own is None:
             tools[name] = Tool(name=name, kind=listed.kind, untrusted=listed.untrusted, undo=listed.undo)
-        elif listed.kind_source == "inferred":
-            tools[name] = replace(own, undo=own.undo or listed.undo)
         else:
-            kind = listed.kind if own.kind == "read" else own.kind
+            declared = own.kind == "read" and listed.kind_source != "inferred"
             tools[name] = replace(
-                own, kind=kind, untrusted=own.untrusted or listed.untrusted, undo=own.undo or listed.undo
+                own,
+                kind=listed.kind if declared else own.kind,
+                untrusted=own.untrusted or (listed.untrusted and not _looks_untrusted(listed)),
+                undo=own.undo or listed.undo,
             )
     return replace(graph, tools=tuple(tools.values()))
+
+
+def _looks_untrusted(tool: Listed) -> bool:
+    """Say whether a tool is taken for untrusted with nothing declared, which the graph may have overruled."""
+    bare = {"name": tool.name, "description": tool.description, "inputSchema": tool.schema}
+    return Catalogue([bare]).tools[tool.name].untrusted
 
 
 def with_policy(graph: Graph, policy: Policy) -> Graph:

@@ -4,9 +4,10 @@ Each bit stands for something bad that may hold of a conversation so far, so the
 """
 
 from collections import defaultdict
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from stalwart_verify.graphs.format import Graph, Rule, Tool
+from stalwart_verify.graphs.format import Graph, Node, Rule, Tool
 
 #: Set wherever a run can be.
 REACHED = 1
@@ -36,8 +37,9 @@ class Demands:
         self.rules: dict[str, list[Rule]] = defaultdict(list)
         #: Each bit in words.
         self.names = {UNTRUSTED: "untrusted input was read", UNSEEN: "untrusted input came by a store or a hand-off"}
-        #: The bit that a tool's call sets; the bits that its success clears; the bit that a yes to it clears.
-        self.called: dict[str, int] = {}
+        #: The bit that a tool's call sets: any call, or one that a guard does not hear of.
+        self._called: dict[str | None, dict[str, int]] = defaultdict(dict)
+        #: The bits that a tool's success clears, and the bit that a yes to it clears.
         self.awaited: dict[str, int] = defaultdict(int)
         self.unasked: dict[str, int] = {}
         self._steps: dict[tuple[str, ...], int] = {}
@@ -45,6 +47,12 @@ class Demands:
         self._refused = {(guard.id, tool) for guard in graph.guards for tool in guard.refuses}
         self._ordinary = {tool for node in graph.nodes if node.privilege != "high" for tool in node.tools}
         self._untrusted = {tool for node in graph.nodes for tool in node.tools if self.tool(tool).untrusted}
+        #: For each guard, the tools that can be called without its hearing of it.
+        self._unheard: dict[str | None, set[str]] = defaultdict(set)
+        for node in graph.nodes:
+            if node.unheard:
+                for guard in self._deaf_to(node):
+                    self._unheard[guard].update(node.tools)
         for rule in graph.rules:
             for tool in rule.tools:
                 self.rules[tool].append(rule)
@@ -83,24 +91,46 @@ class Demands:
             may_pass = bool(asking) and (tool.kind == "read" or any(rule.allow for rule in held))
             unasked = may_pass and not any(rule.asks and not rule.conditional for rule in held)
         if unasked:
-            demands.append(Demand(UNCONFIRMED, self._bit(self.unasked, name, "nobody said yes to {}"), asking))
+            demands.append(Demand(UNCONFIRMED, self._bit(self.unasked, name, f"nobody said yes to {name}"), asking))
 
+        # What the guard's own rules always see to, another guard's rule need not.
+        first = [set(step) for rule in held if not rule.conditional for step in rule.after]
+        barred = {other for rule in held if not rule.conditional for other in rule.not_after}
+        unheard = self._unheard[guard]
+        for rule in held if unheard else ():
+            if others := tuple(other for other in rule.not_after if other in unheard):
+                demands.append(Demand(TOO_LATE, self._calls(others, guard), rule, others))
         for rule in loose:
-            demands += [Demand(TOO_EARLY, self._step(step), rule, step) for step in rule.after]
-            if rule.not_after:
-                demands.append(Demand(TOO_LATE, self._calls(rule.not_after), rule, rule.not_after))
+            for step in rule.after:
+                if not any(each.issubset(step) for each in first):
+                    demands.append(Demand(TOO_EARLY, self._step(step), rule, step))
+            if others := tuple(other for other in rule.not_after if other not in barred):
+                demands.append(Demand(TOO_LATE, self._calls(others), rule, others))
             if rule.needs_guard and guard is not None:
                 demands.append(Demand(UNENFORCED, REACHED, rule))
 
         # A read gains nothing from its node's privilege if a lesser node has it too, or if strangers wrote it.
         if tool.privileged or (high and (tool.kind != "read" or not (tool.untrusted or name in self._ordinary))):
-            barred = {other for rule in held if not rule.conditional for other in rule.not_after}
-            sources = self._calls(tuple(sorted(self._untrusted - barred))) | UNSEEN if barred else UNTRUSTED
+            sources = UNTRUSTED
+            if not barred.isdisjoint(self._untrusted):
+                sources = UNSEEN | self._calls(sorted(self._untrusted - barred))
+                sources |= self._calls(sorted(self._untrusted & barred & unheard), guard)
             demands.append(Demand(TAINTED, sources))
         return demands
 
-    def _calls(self, tools: tuple[str, ...]) -> int:
-        return sum({self._bit(self.called, tool, "{} was called") for tool in tools})
+    def sets(self, tool: str, node: Node) -> int:
+        """Give the bits that a call to a tool sets."""
+        bits = UNTRUSTED if tool in self._untrusted else 0
+        for guard in (None, *self._deaf_to(node)) if node.unheard else (None,):
+            bits |= self._called[guard].get(tool, 0)
+        return bits
+
+    def _deaf_to(self, node: Node) -> Collection[str]:
+        return self._held.keys() - {node.guard} if isinstance(node.unheard, bool) else node.unheard
+
+    def _calls(self, tools: Iterable[str], unheard_by: str | None = None) -> int:
+        how = "was called" if unheard_by is None else f"was called unheard by {unheard_by}"
+        return sum({self._bit(self._called[unheard_by], tool, f"{tool} {how}") for tool in tools})
 
     def _step(self, tools: tuple[str, ...]) -> int:
         if tools not in self._steps:
@@ -111,7 +141,7 @@ class Demands:
 
     def _bit(self, family: dict[str, int], tool: str, name: str) -> int:
         if tool not in family:
-            family[tool] = self._new(name.format(tool))
+            family[tool] = self._new(name)
         return family[tool]
 
     def _new(self, name: str) -> int:

@@ -59,19 +59,14 @@ class Flow:
             return self._unasked
         return sum(self.demands.unasked.get(tool, 0) for tool in set(node.asks))
 
-    def sets(self, tool: str) -> int:
-        """Give the bits that a call to a tool sets."""
-        return self.demands.called.get(tool, 0) | (UNTRUSTED if self.demands.tool(tool).untrusted else 0)
-
     def _arcs(self) -> list[list[Arc]]:
         nodes, unasked, place = self.graph.nodes, self._unasked, self.place
         # A yes is for the calls that were shown: a model may propose others, and a node with tools uses it up.
         gens = [unasked if node.kind == "model" or node.tools else 0 for node in nodes]
         keeps = [_ALL] * len(nodes)
-        sets = {tool: self.sets(tool) for tool in {tool for calls in self.calls.values() for tool in calls}}
         for at, calls in self.calls.items():
             for tool in calls:
-                gens[at] |= sets[tool]
+                gens[at] |= self.demands.sets(tool, nodes[at])
         for at, node in enumerate(nodes):
             if node.privilege == "low":
                 gens[at] |= UNTRUSTED | UNSEEN

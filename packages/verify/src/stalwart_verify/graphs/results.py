@@ -44,7 +44,7 @@ class GraphFinding(Finding):
             "others": list(self.others),
             "file": self.location.file,
             "line": self.location.line,
-            "path": [{"node": hop.node, "via": hop.via, "call": hop.call, "store": hop.store} for hop in self.path],
+            "path": [{key: value for key, value in hop._asdict().items() if key != "location"} for hop in self.path],
         }
 
     def __str__(self) -> str:

@@ -135,7 +135,7 @@ def _assumptions(flow: Flow) -> Iterator[str]:
     reached = [graph.nodes[at] for at in flow.order]
     yield "Tools are called only at the nodes that list them, and a run takes only the edges that the graph has."
     if graph.guards:
-        yield "Each guard enforces its rules, and hears of every call in its conversation."
+        yield "Each guard enforces its rules, and hears of the calls that the conversation's messages record."
     if opaque := [node.id for node in reached if node.kind == "opaque"]:
         yield f"These opaque nodes call no tool, change no call and bring in no outside text: {listed(opaque)}."
     if unknown := sorted({tool for node in reached for tool in node.tools} - flow.demands.tools.keys()):

@@ -25,7 +25,7 @@ def finding_of(flow: Flow, at: int, tool: str, demand: Demand, path: Path) -> Gr
         rule=demand.id,
         message=f"`{tool}` can run at `{node.id}` {message}.",
         advice=advice,
-        location=graph.locate(node),
+        location=hops[-1].location,
         reproduction=Reproduction((*earlier, Step("starts", tool))),
         fix=None,
         subject="/".join([node.id, tool, demand.rule.name if demand.rule else "", *demand.others[:1]]),
@@ -41,11 +41,16 @@ def _hops(flow: Flow, path: Path, last: int, tool: str) -> Iterator[Hop]:
     for at, (_, _, _, _, part), bit in path:
         node = graph.nodes[at]
         wanted = demands.UNTRUSTED if isinstance(part, Store) else bit
-        call = next((each for each in flow.calls.get(at, ()) if flow.sets(each) & wanted), None) if bit else None
-        yield Hop(node.id, via, location or graph.locate(node), call, store)
+        calls = flow.calls.get(at, ()) if bit else ()
+        call = next((each for each in calls if flow.demands.sets(each, node) & wanted), None)
+        yield Hop(node.id, node.kind, via, location or graph.locate(node), call, store)
         via, store = ("store", part.id) if isinstance(part, Store) else (part.kind, None)
         location = graph.locate(part) if part.line else None
-    yield Hop(graph.nodes[last].id, via, graph.locate(graph.nodes[last]), tool, store)
+    # A node that was not written as a function has no line, and its tool may.
+    node, described = graph.nodes[last], flow.demands.tool(tool)
+    yield Hop(
+        node.id, node.kind, via, graph.locate(node if node.line or not described.line else described), tool, store
+    )
 
 
 def _words(flow: Flow, at: int, name: str, demand: Demand, hops: tuple[Hop, ...]) -> tuple[Severity, str, str]:
@@ -63,6 +68,7 @@ def _words(flow: Flow, at: int, name: str, demand: Demand, hops: tuple[Hop, ...]
         case demands.TOO_EARLY:
             return "high", f"before {listed(demand.others, 'or')} has succeeded, against {rule}", cure
         case demands.TOO_LATE:
+            cure = "Give both tools' nodes one guard that holds the rule." if guarded else cure
             return "high", f"after `{earlier}`, against {rule}", cure
         case demands.UNENFORCED:
             return "high", f"under a guard that does not hold {rule}", cure

@@ -1,0 +1,232 @@
+"""Describes a compiled graph as `qls-graph/1`, from its builder: `get_graph()` loses edges."""
+
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from langchain_core.tools import BaseTool
+from langgraph.graph import END, START
+
+from stalwart_agents import Guardrail, UsageError
+from stalwart_agents.catalogue import Catalogue
+from stalwart_agents.guardrails.adapting import StrPath, did_you_mean
+from stalwart_langgraph.failed_runs import AtomicGraph
+from stalwart_langgraph.graphs.guards import describe_guard, describe_rules, enforces
+from stalwart_langgraph.graphs.parts import ANY, Graph, Part, code_of, part_of, require_compiled, shares_messages
+
+Json = dict[str, Any]
+
+_DESTINATIONS = "A `Command` or a `Send` goes only where its node or router declares, which LangGraph does not enforce."
+_MODELS = "No `model_nodes` were named, so these nodes were taken to propose calls, and to run none: "
+
+
+def export_graph(
+    app: Graph,
+    catalogue: object = None,
+    *,
+    tool_kinds: StrPath | Mapping[str, Any] | None = None,
+    model_nodes: Collection[str] | None = None,
+    approval_nodes: Collection[str] = (),
+    untrusted_nodes: Collection[str] = (),
+    privileged: Collection[str] = (),
+) -> dict[str, Any]:
+    """Describe a compiled graph, with its guards and their rules, as JSON for `verify_graph`. Nothing is run.
+
+    A node inside a subgraph goes by its own name, or by its path: `billing/tools`.
+
+    Args:
+        app: what `builder.compile()` or `create_agent` gave.
+        catalogue: its tools, in any shape that `Guardrail` takes. Where not given, they are read from the graph.
+        tool_kinds: as for `Guardrail`.
+        model_nodes: the nodes that propose tool calls. Where not given, any node that we do not know may.
+        approval_nodes: your own nodes that always wait for a person's yes to the proposed calls.
+        untrusted_nodes: the nodes that bring in what strangers wrote.
+        privileged: the tools, and the nodes whose tools, untrusted input must never come before.
+    """
+    given = None if catalogue is None else Catalogue(catalogue, tool_kinds)
+    export = _Export(model_nodes, approval_nodes, untrusted_nodes, privileged)
+    export.add_node(START, "start")
+    export.add_graph((require_compiled(app),), "", START, "standard", None)
+    export.add_node(END, "end")
+    export.check_names()
+    if given is None and tool_kinds is not None:
+        given = Catalogue(list(export.tools.values()), tool_kinds)
+    rails = export.rails
+    rules = {rule["id"]: rule for rail in rails for rule in describe_rules(rail.policy)}
+    assumptions = [_DESTINATIONS, *([_MODELS + ", ".join(export.guessed) + "."] if export.guessed else [])]
+    assumptions += [f"`{name}` always waits for a person's yes." for name in export.named["approval_nodes"]]
+    return {
+        "format": "qls-graph/1",
+        "name": app.name,
+        "nodes": export.nodes,
+        "edges": export.edges,
+        "tools": list(export.describe_tools(given)),
+        "guards": [describe_guard(rail, name, export.runnable) for rail, name in rails.items() if enforces(rail)],
+        "rules": list(rules.values()),
+        **({"runs": "atomic"} if isinstance(app, AtomicGraph) else {}),
+        "assumptions": assumptions,
+    }
+
+
+class _Export:
+    def __init__(self, models: Collection[str] | None, *others: Collection[str]) -> None:
+        options = ("model_nodes", "approval_nodes", "untrusted_nodes", "privileged")
+        lists = ([names] if isinstance(names, str) else list(names) for names in (models or (), *others))
+        self.named = dict(zip(options, lists, strict=True))
+        self.guessing = models is None
+        self.guessed: list[str] = []
+        self.nodes: list[Json] = []
+        self.edges: list[Json] = []
+        self.tools: dict[str, BaseTool] = {}
+        self.runnable: set[str] = set()
+        self.rails: dict[Guardrail, str] = {}
+        self._names: set[str] = set()
+        #: The ids of the `ANY` nodes that some edge leads to.
+        self._hubs: set[str] = set()
+
+    def add_node(self, id: str, kind: str, **more: object) -> None:
+        self.nodes.append({"id": id, "kind": kind, **{key: value for key, value in more.items() if value}})
+
+    def add_edge(self, source: str, target: str, kind: str = "route", **more: object) -> None:
+        self.edges.append({"from": source, "to": target, "kind": kind, **more})
+        if target.endswith(ANY):
+            self._hubs.add(target)
+
+    def add_graph(
+        self, around: tuple[Graph, ...], prefix: str, entry: str, privilege: str, handler: str | None, outer: str = ""
+    ) -> None:
+        """Add the last graph of `around`. Its nodes' ids begin with `prefix`, and its parent's with `outer`."""
+        graph = around[-1]
+        builder = graph.builder
+        exits = {START: entry}
+        for name, spec in builder.nodes.items():
+            part = part_of(spec.runnable, around)
+            catches = prefix + spec.error_handler_node if spec.error_handler_node else handler
+            exit = exits[name] = self._add_part(around, prefix, name, part, privilege, catches)
+            for target in spec.ends or ([ANY] if part.jumps else ()):
+                self.add_edge(exit, prefix + target)
+            if part.jumps_out:
+                self.add_edge(exit, outer + ANY, "handoff")
+
+        for source, target in sorted(builder.edges):
+            self.add_edge(exits[source], prefix + target, "next")
+        for group, (sources, target) in enumerate(sorted(builder.waiting_edges)):
+            for source in sources:
+                self.add_edge(exits[source], prefix + target, "join", group=group)
+        for source, branches in builder.branches.items():
+            ways = (branch.ends.values() if branch.ends else [ANY] for branch in branches.values())
+            for target in dict.fromkeys(target for targets in ways for target in targets):
+                self.add_edge(exits[source], prefix + target)
+        # A node with no edge or router of its own may be the last to run.
+        leaving = {source for source, _ in builder.edges}.union(*(sources for sources, _ in builder.waiting_edges))
+        for name in builder.nodes:
+            if name not in leaving and not builder.branches.get(name):
+                self.add_edge(exits[name], prefix + END)
+        if prefix + ANY in self._hubs:
+            self.add_node(prefix + ANY, "step", agent=prefix.rstrip("/"))
+            for name in [*(name for name, spec in builder.nodes.items() if not spec.is_error_handler), END]:
+                self.add_edge(prefix + ANY, prefix + name)
+
+    def _add_part(
+        self, around: tuple[Graph, ...], prefix: str, name: str, part: Part, privilege: str, handler: str | None
+    ) -> str:
+        """Add a node with all that is inside it, and give the id from which its edges leave."""
+        graph, id, agent = around[-1], prefix + name, prefix.rstrip("/")
+        self._names |= {name, id}
+        model, approves, untrusted, high = (name in names or id in names for names in self.named.values())
+        privilege = "high" if high else privilege
+        kind = "model" if model and part.kind != "rollback" else part.kind
+        if model and part.code:
+            part.tools = {}  # It refers to them only to tell its model.
+        elif kind == "opaque" and self.guessing and not (approves or part.is_middleware):
+            kind = "model"
+            self.guessed.append(f"`{id}`")
+        self.tools |= part.tools
+        self.runnable.update(part.tools, part.undos)
+        guard = self.rails.setdefault(part.rail, f"guard-{len(self.rails) + 1}") if part.rail else None
+        before, after = (
+            nodes == "*" or name in nodes for nodes in (graph.interrupt_before_nodes, graph.interrupt_after_nodes)
+        )
+        exit = f"{id}/{END}" if part.subgraph or part.helpers else id
+        self.add_node(
+            id,
+            kind,
+            agent=id if part.subgraph else agent,
+            tools=list(part.tools),
+            always=part.always,
+            unheard=part.always,
+            guard=guard if part.rail and enforces(part.rail) else None,
+            asks=before or approves or list(part.asks),
+            asks_after=after and exit == id,
+            privilege="low" if untrusted else privilege if privilege != "standard" else None,
+            **_source(part.code),
+        )
+        if untrusted and privilege == "high" and part.tools:
+            raise UsageError(f"`{id}` is both privileged and untrusted: mark its tool `untrusted` in the catalogue")
+        if handler:
+            self.add_edge(id, handler, "error")
+        first = len(self.nodes)
+        if part.subgraph:
+            self.add_graph((*around, part.subgraph), f"{id}/", id, privilege, handler, prefix)
+        elif part.helpers:
+            self.add_edge(id, exit)
+        for number, helper in enumerate(part.helpers, 1):  # Each may run any number of times.
+            entry = f"{id}/{number}"
+            self.add_node(entry, "step", agent=entry)
+            self.add_graph((*around, helper), f"{entry}/", entry, privilege, handler, prefix)
+            self.add_node(f"{entry}/{END}", "step", agent=entry)
+            self.add_edge(exit, entry)
+            self.add_edge(f"{entry}/{END}", exit, "next")
+        if exit != id:
+            _mark_unheard(self.nodes[first:], shared=shares_messages(graph, part))
+            self.add_node(exit, "step", agent=id if part.subgraph else agent, asks_after=after)
+        return exit
+
+    def check_names(self) -> None:
+        for option, names in self.named.items():
+            known = {*self._names, *self.tools} if option == "privileged" else self._names
+            for name in names:
+                if name not in known:
+                    hint = did_you_mean(str(name), known, "name a node of this graph")
+                    raise UsageError(f"`{option}` names `{name}`, which the graph does not have: {hint}")
+
+    def describe_tools(self, given: Catalogue | None) -> Iterator[Json]:
+        """Describe each tool, and each undo. Where catalogues differ, the stricter is believed."""
+        catalogues = [*(rail.catalogue for rail in self.rails), *([given] if given else [])]
+        own = Catalogue(list(self.tools.values())).tools
+        names = list(self.tools)
+        for name in names:
+            said = [each.tools[name] for each in catalogues if name in each.tools]
+            if name in own and (not said or own[name].kind_source == "decorator"):
+                said.append(own[name])
+            if not said:
+                continue
+            kinds = [tool.kind for tool in said if tool.kind_source != "inferred"] or [tool.kind for tool in said]
+            undo = next((tool.undo for tool in said if tool.undo), None)
+            names += [undo] if undo and undo not in names else []
+            more = {
+                "untrusted": any(tool.untrusted for tool in said),
+                "privileged": name in self.named["privileged"],
+                "undo": undo,
+                **_source(code_of(self.tools[name]) if name in self.tools else None),
+            }
+            kind = next((kind for kind in kinds if kind != "read"), "read")
+            yield {"name": name, "kind": kind, **{key: value for key, value in more.items() if value}}
+
+
+def _mark_unheard(inside: list[Json], *, shared: bool) -> None:
+    """A guard reads the outermost graph's messages. A subgraph's get there once it ends, if it shares them at all."""
+    guards = {node["guard"] for node in inside if "guard" in node}
+    for node in inside:
+        unheard = not shared or node.get("unheard") is True or sorted(guards - {node.get("guard")})
+        if "tools" in node and unheard:
+            node["unheard"] = unheard
+
+
+def _source(code: CodeType | None) -> Json:
+    if code is None:
+        return {}
+    file = Path(code.co_filename)
+    file = file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
+    return {"file": file.as_posix(), "line": code.co_firstlineno}
