@@ -6,6 +6,7 @@ rules:
     action: issue_refund
     allow: true
     when: { amount_at_most: 100 }
+    limit: { sum: amount, at_most: 300 }  # Or a large refund could be split into small ones.
 
   - id: refund-within-total
     action: issue_refund

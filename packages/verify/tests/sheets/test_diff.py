@@ -159,6 +159,17 @@ def test_another_customers_yes_does_not_hide_this_ones_no(sheet_of, bank):
     assert compare_sheets(old, new).status == "loosened"
 
 
+def test_a_limit_in_whole_units_is_compared_with_one_in_cents(sheet_of, catalogue_of):
+    tools = catalogue_of(pay={"amount_cents": {"type": "integer"}})
+    limits = ("100, scaled: true", "10000", "10001")
+    whole, cents, more = (
+        sheet_of(f"{{action: pay, limit: {{sum: amount_cents, at_most: {n}}}}}", tools=tools) for n in limits
+    )
+
+    pairs = (whole, cents), (cents, whole), (whole, more)
+    assert [compare_sheets(*pair).status for pair in pairs] == ["proved", "proved", "loosened"]
+
+
 def test_a_fact_from_another_source_is_a_change_though_no_rule_is(bank):
     text = "facts: {order: {from: get_order%s}}\nrules: [{action: issue_refund, never: true, unless: order.open}]"
     keyed, latest = (Sheet(text % same, "rules.yaml", bank) for same in (", same: [order_id]", ""))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from stalwart_agents import Guardrail
-from stalwart_agents.catalogue import Catalogue
+from stalwart_verify.policy import read_policy
 from stalwart_verify.sheets import Sheet, hunt
 
 ROOT = Path(__file__).parents[4]
@@ -196,8 +196,24 @@ def test_a_fix_that_fails_one_of_the_sheets_own_tests_is_not_offered(desk):
     assert finding.fix is None
 
 
-def test_the_longest_example_has_no_findings():
-    folder = ROOT / "examples" / "bookings"
-    tools = Catalogue(folder / "tools.json", folder / "tool_kinds.yaml")
+@pytest.mark.parametrize("example", ["bookings", "gateway", "langgraph", "proofs", "shop"])
+def test_our_own_examples_pass(example):
+    result = read_policy(ROOT / "examples" / example / "rules.yaml").hunt("low")
 
-    assert hunt(Sheet((folder / "rules.yaml").read_text(), "rules.yaml", tools)).findings == ()
+    assert (result.findings, result.undecided) == ((), ())
+
+
+def test_a_check_that_waits_for_itself_is_one_fault_and_its_fix_keeps_the_rule(sheet_of, desk):
+    finding = only(sheet_of("{action: '*', after: [get_status]}", tools=desk), "contradictory-rules", "medium")
+
+    assert "{action: '*', after: [get_status], except: [get_status]}" in finding.fix.patched_policy
+
+
+def test_a_way_round_that_no_sample_reaches_is_undecided_until_a_test_gives_one(desk):
+    when = "amount <= 200 and len(payee) == 9 and startswith(payee, 'GB') and endswith(payee, '-7')"
+    text = f'rules:\n  - {{action: send_payment, allow: true, when: "{when}"}}\n'
+    test = "tests: [{call: {tool: send_payment, arguments: {payee: GB12345-7, amount: 5}}, expect: allow}]"
+    unsure, sure = (hunt(Sheet(each, "rules.yaml", desk), "medium") for each in (text, text + test))
+
+    assert (unsure.findings, [each.location.line for each in unsure.undecided], unsure.passed) == ((), [2], False)
+    assert ([finding.rule for finding in sure.findings], sure.undecided) == (["split-evades-threshold"], ())

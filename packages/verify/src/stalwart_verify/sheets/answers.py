@@ -59,8 +59,7 @@ def amount_of(limit: Limit, call: Call) -> tuple[Formula, Linear]:
     """Say whether a call has an amount that a limit can count, and give it."""
     if limit.sum is None:
         return True, Linear(Fraction(1))
-    slot, tool = call.argument(limit.sum), call.tools.known(call.tool)
-    scale = tool.arguments[limit.sum].scale if limit.scaled and tool and limit.sum in tool.arguments else 1
+    slot, scale = call.argument(limit.sum), call.tools.scale(call.tool, limit)
     return every(slot.is_(*SCALES["number"]), compare(slot.quantity, ">=", 0)), slot.quantity * Fraction(1, scale)
 
 

@@ -32,6 +32,8 @@ WAYS = {
     "undo": "no longer waits for a yes when it undoes a write",
     "expiry": "can use its yes for longer",
 }
+#: Those of them that change who decides.
+DECISIVE = ("refusal", "confirmation", "approver")
 _SAME_NO = "Where `same` differs between the sheets, a check of some other value has not answered no."
 
 
@@ -134,6 +136,11 @@ def looser(old: Answer, new: Answer) -> dict[str, Formula]:
         "expiry": timed
         and every(neither_refuses, some(old.asked, old.writes), some(new.asked, new.writes), same_roles, later),
     }
+
+
+def is_decided_looser(old: Answer, new: Answer) -> Formula:
+    ways = looser(old, new)
+    return some(*(ways[way] for way in DECISIVE))
 
 
 def _less_grounded(old: Answer, new: Answer) -> Iterator[Formula]:

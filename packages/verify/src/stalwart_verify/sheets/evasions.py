@@ -12,21 +12,20 @@ from stalwart_agents.rules.conditions.analysis import argument_name
 from stalwart_agents.rules.rulebook import Rule
 from stalwart_agents.values import Number, as_number
 from stalwart_verify.sheets import editing, effects
-from stalwart_verify.sheets.answers import answer
+from stalwart_verify.sheets.answers import History, answer
+from stalwart_verify.sheets.calls import Call
 from stalwart_verify.sheets.concrete import Concrete
-from stalwart_verify.sheets.diff import looser
-from stalwart_verify.sheets.faults import Change, Fault
+from stalwart_verify.sheets.diff import is_decided_looser
+from stalwart_verify.sheets.faults import Change, Doubt, Fault
 from stalwart_verify.sheets.logic import Formula, compare, every, no, some
 from stalwart_verify.sheets.scenario import Scenario
 from stalwart_verify.sheets.sheet import Sheet
 from stalwart_verify.sheets.staged import StagedHistory
 from stalwart_verify.sheets.tools import Tools
-from stalwart_verify.sheets.witness import Wanted, find
-
-_STRICTER = ("refusal", "confirmation", "approver")
+from stalwart_verify.sheets.witness import Wanted, find, is_in_doubt
 
 
-def split_payments(sheet: Sheet, tools: Tools, among: Collection[str]) -> Iterator[Fault]:
+def split_payments(sheet: Sheet, tools: Tools, among: Collection[str]) -> Iterator[Fault | Doubt]:
     """Find an amount that a rule stops in one call, and that two calls move with less ado. A limit is the cure."""
     for tool in among:
         tried = set()
@@ -50,14 +49,14 @@ def _thresholds(sheet: Sheet, tools: Tools, tool: str) -> list[tuple[Rule, str, 
     return sorted(found, key=lambda each: each[2])
 
 
-def _split(sheet: Sheet, tools: Tools, tool: str, rule: Rule, name: str, bound: Number) -> Fault | None:
+def _split(sheet: Sheet, tools: Tools, tool: str, rule: Rule, name: str, bound: Number) -> Fault | Doubt | None:
     slots: dict[str, Any] = {}
     wholes: dict[Any, Any] = {}
 
-    def claim(staged: StagedHistory) -> Formula:
-        calls = [staged.call, staged.call.but(name, "second: "), staged.call.but(name, "whole: ")]
+    def claim(last: Call, history: History) -> Formula:
+        calls = [last, last.but(name, "second: "), last.but(name, "whole: ")]
         slots["second"], slots["whole"] = (call.argument(name) for call in calls[1:])
-        first, second, whole = (answer(sheet.book, call, staged) for call in calls)
+        first, second, whole = (answer(sheet.book, call, history) for call in calls)
         one, other, both = (call.argument(name).quantity for call in calls)
         limited = (say.applies for say in first.says if say.rule.limit and say.rule.limit.sum in (None, name))
         return every(
@@ -70,7 +69,7 @@ def _split(sheet: Sheet, tools: Tools, tool: str, rule: Rule, name: str, bound: 
             compare(one, "<=", Fraction(bound)),
             compare(both, ">", Fraction(bound)),
             compare(one + other, "==", both),
-            *(some(*(looser(whole, part)[way] for way in _STRICTER)) for part in (first, second)),
+            *(is_decided_looser(whole, part) for part in (first, second)),
         )
 
     def with_amount(scenario: Scenario, amount: object) -> Scenario:
@@ -88,9 +87,10 @@ def _split(sheet: Sheet, tools: Tools, tool: str, rule: Rule, name: str, bound: 
         at_once = whole.play(sheet)
         return all((played := each.play(sheet)).starts and played.is_looser_than(at_once) for each in (first, scenario))
 
-    scenario = find(Wanted(tool=tool, claim=claim, shows=shows, variants=variants), tools, [sheet], [sheet])
-    if scenario is None:
-        return None
+    wanted = Wanted(tool=tool, claim=lambda staged: claim(staged.call, staged), shows=shows, variants=variants)
+    if (scenario := find(wanted, tools, [sheet], [sheet])) is None:
+        whether = f"two calls to `{tool}` can move more `{name}` than one could"
+        return Doubt(rule, whether) if is_in_doubt(tools, tool, claim) else None
     first, whole = wholes[scenario.last.arguments[name]]
     amounts = [f"{Decimal(each.last.arguments[name]):f}" for each in (first, scenario, whole)]
     small = unparse(tree.Compare("<=", tree.Argument(name), tree.Constant(bound))).replace(f'arguments["{name}"]', name)
@@ -119,7 +119,7 @@ def _as_before(scenario: Scenario, sheet: Sheet, fixed: Sheet) -> bool:
     return scenario.play(fixed).verdict.decision == scenario.play(sheet).verdict.decision
 
 
-def unkeyed_steps(sheet: Sheet, tools: Tools, among: Collection[str]) -> Iterator[Fault]:
+def unkeyed_steps(sheet: Sheet, tools: Tools, among: Collection[str]) -> Iterator[Fault | Doubt]:
     """Find an `after` that a check of one customer satisfies for another."""
     for rule in sheet.book.rules:
         selected = [name for name in tools.selected(rule.selector) if name in among]
@@ -150,7 +150,7 @@ def _shared_targets(sheet: Sheet, tools: Tools, tool: str, steps: Sequence[Seque
     ]
 
 
-def _unkeyed(sheet: Sheet, tools: Tools, rule: Rule, tool: str, key: str | None) -> Fault | None:
+def _unkeyed(sheet: Sheet, tools: Tools, rule: Rule, tool: str, key: str | None) -> Fault | Doubt | None:
     name, written = key or "id", sheet.words_of(rule)
     steps = written["after"] if isinstance(written["after"], list) else [written["after"]]
     keyed = [
@@ -169,14 +169,16 @@ def _unkeyed(sheet: Sheet, tools: Tools, rule: Rule, tool: str, key: str | None)
     both = Tools(sheet.catalogue, [sheet.book, fixed.book])
     checkers = {each for step in rule.after for each in tools.named(step.tools)}
 
+    def slips(call: Call, history: History) -> Formula:
+        return every(no(answer(sheet.book, call, history).refused), answer(fixed.book, call, history).refused)
+
     def claim(staged: StagedHistory) -> Formula:
-        ours, theirs = (answer(each.book, staged.call, staged) for each in (sheet, fixed))
         given = (
             event.call.argument(name).given
             for event in (*staged.events, staged.last)
             if event.call.tool in (tool, *checkers) and tools.takes(event.call.tool, name) is not False
         )
-        return every(no(ours.refused), theirs.refused, *given)
+        return every(slips(staged.call, staged), *given)
 
     def shows(scenario: Scenario) -> bool:
         others = [move.arguments.get(name) for move in scenario.history if move.tool in checkers]
@@ -184,7 +186,8 @@ def _unkeyed(sheet: Sheet, tools: Tools, rule: Rule, tool: str, key: str | None)
 
     scenario = find(Wanted(tool=tool, claim=claim, shows=shows), both, [sheet, fixed], [sheet])
     if scenario is None:
-        return None
+        whether = f"a check of one `{name}` lets `{tool}` run for another"
+        return Doubt(rule, whether) if key and is_in_doubt(both, tool, slips) else None
     own = {name: scenario.last.arguments.get(name)}
     proper = tuple(replace(m, arguments={**m.arguments, **own}) if name in m.arguments else m for m in scenario.history)
     change = Change(cure, text, lambda fixed: replace(scenario, history=proper).play(fixed).starts)

@@ -18,6 +18,14 @@ class Change(NamedTuple):
     works: Callable[[Sheet], bool] = lambda _: True
 
 
+class Doubt(NamedTuple):
+    """A way round a rule that a test which we do not model may leave open, and for which we have no example."""
+
+    rule: Rule
+    #: As it finishes "We cannot tell whether…".
+    whether: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Fault:
     kind: str

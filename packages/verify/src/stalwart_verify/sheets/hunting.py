@@ -5,9 +5,9 @@ from itertools import chain
 
 from stalwart_agents.errors import Location, RuleSheetError
 from stalwart_agents.guardrails.sheet_tests import run_sheet_tests
-from stalwart_verify.findings import SEVERITIES, Finding, Fix, Hunt, Severity
+from stalwart_verify.findings import SEVERITIES, Finding, Fix, Hunt, Severity, Undecided
 from stalwart_verify.sheets.evasions import split_payments, unkeyed_steps
-from stalwart_verify.sheets.faults import Change, Fault
+from stalwart_verify.sheets.faults import Change, Doubt, Fault
 from stalwart_verify.sheets.idle import Idle
 from stalwart_verify.sheets.routes import second_routes
 from stalwart_verify.sheets.sheet import Sheet
@@ -16,13 +16,22 @@ from stalwart_verify.sheets.tools import Tools
 
 def hunt(sheet: Sheet, gate: Severity | None = None) -> Hunt:
     """Find rules that do nothing or contradict one another, and ways round the rest."""
-    faults = list(_faults(sheet, None))
+    found = list(_faults(sheet, None))
+    faults = [each for each in found if isinstance(each, Fault)]
     findings = [_finding(sheet, fault, faults) for fault in faults]
     findings.sort(key=lambda finding: (SEVERITIES.index(finding.severity), finding.location.line or 0))
-    return Hunt(file=sheet.file, findings=tuple(findings), asked=sum(not r.shadow for r in sheet.book.rules), gate=gate)
+    undecided = tuple(_undecided(sheet, each) for each in found if isinstance(each, Doubt))
+    asked = sum(not rule.shadow for rule in sheet.book.rules)
+    return Hunt(file=sheet.file, findings=tuple(findings), undecided=undecided, asked=asked, gate=gate)
 
 
-def _faults(sheet: Sheet, among: Collection[str] | None) -> Iterator[Fault]:
+def _undecided(sheet: Sheet, doubt: Doubt) -> Undecided:
+    cure = "none of our samples meets its conditions, so add to `tests` a call that does"
+    message = f"We cannot tell whether {doubt.whether}: {cure}."
+    return Undecided(message=message, location=Location(sheet.file, doubt.rule.at.line))
+
+
+def _faults(sheet: Sheet, among: Collection[str] | None) -> Iterator[Fault | Doubt]:
     tools = Tools(sheet.catalogue, [sheet.book], *among or ())
     names = dict.fromkeys(tools.plausible if among is None else among)
     evasions = (scan(sheet, tools, names) for scan in (split_payments, unkeyed_steps, second_routes))
@@ -47,7 +56,7 @@ def _mends(change: Change, sheet: Sheet, fault: Fault, known: Collection[Fault])
     """Say whether a change takes the fault away, makes no rule idle, and leaves what should run running."""
     fixed = sheet.rewritten(change.text)
     try:
-        after = [(each.kind, each.subject) for each in _faults(fixed, fault.tools)]
+        after = [(each.kind, each.subject) for each in _faults(fixed, fault.tools) if isinstance(each, Fault)]
         works = change.works(fixed) and _passing(fixed) >= _passing(sheet)
     except RuleSheetError:  # It took out a rule or an anchor that another part needs.
         return False

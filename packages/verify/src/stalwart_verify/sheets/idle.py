@@ -41,7 +41,10 @@ class Idle:
             if fault := self._idle(rule, selected, idle, closed):
                 idle.append(rule)
                 yield fault
-        yield from (fault for name in closed if name in among and (fault := self._unreachable(name, closed)))
+        # A tool that waits for one which can never run is no fault of its own.
+        causes = [name for name in closed if self._is_refused(name, [name]) and not self._is_barred(name)]
+        own = [name for name in closed if name in among and (name in causes or not self._is_refused(name, causes))]
+        yield from filter(None, (self._unreachable(name, closed) for name in own))
 
     def _idle(self, rule: Rule, selected: Sequence[str], idle: Sequence[Rule], closed: Collection[str]) -> Fault | None:
         def matters(said: Answer, _: Say) -> Formula:
@@ -156,14 +159,18 @@ class Idle:
             subject=tool,
             message=f"`{tool}` can never run: no call can keep to {' and '.join(f'`{r.name}`' for r in needed)}.",
             scenario=lambda: find(Wanted(tool=tool, claim=lambda _: True, shows=shows), self.tools, [sheet], [sheet]),
-            changes=lambda _: [
-                Change(
-                    f"Remove the rule `{rule.name}`, which lets `{tool}` run; or write `never: true` if it should not.",
-                    editing.without_rule(sheet.text, sheet.number_of(rule)),
-                )
-                for rule in reversed(needed)
-            ],
+            changes=lambda _: [self._freed(tool, rule) for rule in reversed(needed)],
         )
+
+    def _freed(self, tool: str, rule: Rule) -> Change:
+        """Take a rule off one tool, and leave it on the others."""
+        text, number = self.sheet.text, self.sheet.number_of(rule)
+        outcome = f"which lets `{tool}` run; or write `never: true` if it should not."
+        if self.tools.selected(rule.selector) == [tool]:
+            return Change(f"Remove the rule `{rule.name}`, {outcome}", editing.without_rule(text, number))
+        excepted = [*(rule.selector.excepted.patterns if rule.selector.excepted else ()), tool]
+        cure = f"Add `{tool}` to the `except` of the rule `{rule.name}`, {outcome}"
+        return Change(cure, editing.with_word(text, number, "except", excepted))
 
 
 def _say(said: Answer, rule: Rule) -> Say:

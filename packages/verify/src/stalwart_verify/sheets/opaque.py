@@ -74,6 +74,11 @@ class Opaques:
     def add(self, slot: Slot, expr: Expr, reads: Mapping[str, Slot], used: Formula, *, optional: bool) -> None:
         self._parts.setdefault(slot.name, _Opaque(slot, expr, reads, optional)).used.append(used)
 
+    @property
+    def are_used(self) -> bool:
+        """Whether any rule turns on a part, beyond what a list or a duration would do in the place of a plain value."""
+        return any(used is True for part in self._parts.values() for used in part.used)
+
     def truths(self) -> Iterator[Formula]:
         """Give what holds of the parts for every value."""
         tests: dict[tuple[str, Expr], list[tuple[_Opaque, list[Any]]]] = {}

@@ -6,18 +6,19 @@ from stalwart_agents.errors import RuleSheetError
 from stalwart_agents.rules.conditions import tree, unparse
 from stalwart_agents.rules.rulebook import Rule
 from stalwart_verify.sheets import editing, effects
-from stalwart_verify.sheets.answers import answer
-from stalwart_verify.sheets.diff import wanted
-from stalwart_verify.sheets.faults import Change, Fault
+from stalwart_verify.sheets.answers import History, answer
+from stalwart_verify.sheets.calls import Call
+from stalwart_verify.sheets.diff import DECISIVE, is_decided_looser, wanted
+from stalwart_verify.sheets.faults import Change, Doubt, Fault
 from stalwart_verify.sheets.globs import is_glob
-from stalwart_verify.sheets.logic import no
+from stalwart_verify.sheets.logic import Formula, no
 from stalwart_verify.sheets.questions import demands_of
 from stalwart_verify.sheets.sheet import Sheet
 from stalwart_verify.sheets.tools import Tools
-from stalwart_verify.sheets.witness import Wanted, find
+from stalwart_verify.sheets.witness import Wanted, find, is_in_doubt
 
 
-def second_routes(sheet: Sheet, tools: Tools, among: Collection[str]) -> Iterator[Fault]:
+def second_routes(sheet: Sheet, tools: Tools, among: Collection[str]) -> Iterator[Fault | Doubt]:
     named = tools.names if tools.catalogue else [name for name in tools.patterns if not is_glob(name)]
     writers = [name for name in named if effects.writes(tools, name)]
     by_kind: dict[str, list[str]] = {}
@@ -49,7 +50,7 @@ def _kinds(tools: Tools, name: str) -> list[str]:
     return sorted(effects.action(tools, name).kinds) + ["sends_out"] * effects.sends_out(tools, name)
 
 
-def _route(sheet: Sheet, tools: Tools, rule: Rule, tool: str, other: str) -> Fault | None:
+def _route(sheet: Sheet, tools: Tools, rule: Rule, tool: str, other: str) -> Fault | Doubt | None:
     assert rule.selector.actions is not None
     listed = [*rule.selector.actions.patterns, other]
     if not rule.allow:
@@ -69,10 +70,15 @@ def _route(sheet: Sheet, tools: Tools, rule: Rule, tool: str, other: str) -> Fau
     except RuleSheetError:  # The rule reads an argument that the second tool does not take.
         return None
     both = Tools(sheet.catalogue, [sheet.book, fixed.book])
-    ways = (wanted(fixed, sheet, other, way, [sheet]) for way in ("refusal", "confirmation", "approver"))
+    ways = (wanted(fixed, sheet, other, way, [sheet]) for way in DECISIVE)
     scenario = next(filter(None, (find(way, both, [sheet, fixed], [sheet]) for way in ways)), None)
+
+    def slips(call: Call, history: History) -> Formula:
+        return is_decided_looser(answer(fixed.book, call, history), answer(sheet.book, call, history))
+
     if scenario is None:
-        return None
+        whether = f"`{other}` is a way round the rule for `{tool}`"
+        return Doubt(rule, whether) if is_in_doubt(both, other, slips) else None
 
     def stays_open(fixed: Sheet) -> bool:
         still_runs = Wanted(

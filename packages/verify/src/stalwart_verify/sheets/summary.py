@@ -170,13 +170,22 @@ class AnyHistory:
             ours, theirs = placed[0].limit, other[0].limit
             assert ours is not None
             assert theirs is not None
+            scales = [_scale(self.tools, rule) if ours.scaled != theirs.scaled else 1 for rule, _ in (placed, other)]
             if (
-                (ours.sum, ours.scaled) == (theirs.sum, theirs.scaled)
+                ours.sum == theirs.sum
+                and all(scales)
                 and set(theirs.per) <= {*ours.per, *["user"] * ("session" in ours.per)}
                 and (ours.within or inf) <= (theirs.within or inf)
                 and _covered(self.tools, placed, [other], counted=True)
             ):
-                yield compare(total, "<=", wider)
+                yield compare(total * scales[0], "<=", wider * scales[1])
+
+
+def _scale(tools: Tools, rule: Rule) -> int:
+    """Give how many of its tools' own units a limit counts as one, or 0 if we cannot name one number."""
+    assert rule.limit is not None
+    scales = {tools.scale(name, rule.limit) for name in tools.selected(rule.selector)}
+    return scales.pop() if len(scales) == 1 else 0
 
 
 def _covered(tools: Tools, narrow: Placed, wide: Sequence[Placed], *, counted: bool = False) -> bool:

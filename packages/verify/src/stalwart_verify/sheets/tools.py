@@ -9,7 +9,7 @@ from stalwart_agents.catalogue import KINDS, Catalogue, Tool
 from stalwart_agents.errors import CatalogueError
 from stalwart_agents.rules.conditions import arguments_in
 from stalwart_agents.rules.policy import HOST_LABELS, kinds_of
-from stalwart_agents.rules.rulebook import Names, Rule, Rulebook, Selector
+from stalwart_agents.rules.rulebook import Limit, Names, Rule, Rulebook, Selector
 from stalwart_verify.sheets.globs import is_glob, readable, representatives
 from stalwart_verify.sheets.logic import Choice, Formula, every, flag, no, some
 from stalwart_verify.sheets.solver import Assignment
@@ -74,6 +74,11 @@ class Tools:
 
     def schema(self, name: str) -> Any:
         return tool.schema if (tool := self.known(name)) else None
+
+    def scale(self, name: str, limit: Limit) -> int:
+        """Give how many of a tool's own units a limit counts as one."""
+        tool = self.known(name)
+        return tool.arguments[limit.sum].scale if limit.scaled and tool and limit.sum in tool.arguments else 1
 
     def kind(self, name: str) -> Choice:
         return Choice(f"the kind of {name}", KINDS)

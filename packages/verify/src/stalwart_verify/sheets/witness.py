@@ -8,13 +8,15 @@ from itertools import chain
 from stalwart_agents.errors import CatalogueError, RuleSheetError
 from stalwart_agents.rules.conditions import facts_in
 from stalwart_agents.rules.rulebook import Rule, Rulebook
-from stalwart_verify.sheets.answers import answer, holds
+from stalwart_verify.sheets.answers import History, answer, holds
+from stalwart_verify.sheets.calls import Call
 from stalwart_verify.sheets.concrete import Concrete, wishes
 from stalwart_verify.sheets.logic import Formula, compare, every, implies, no, some
 from stalwart_verify.sheets.scenario import Scenario, tested
 from stalwart_verify.sheets.sheet import Sheet
 from stalwart_verify.sheets.solver import Assignment, solve
 from stalwart_verify.sheets.staged import StagedHistory
+from stalwart_verify.sheets.summary import AnyHistory
 from stalwart_verify.sheets.tools import Tools
 
 MAX_CALLS = 48
@@ -50,11 +52,19 @@ def find(wanted: Wanted, tools: Tools, sheets: Sequence[Sheet], admitted_by: Seq
     return None
 
 
+def is_in_doubt(tools: Tools, tool: str, claim: Callable[[Call, History], Formula]) -> bool:
+    """Say whether the lack of an example may be down to our samples, and not to the rules."""
+    history = AnyHistory(tools)
+    formula = claim(Call(history.world, tools, tool), history)
+    return history.opaques.are_used and not history.is_impossible(formula)
+
+
 def _proposed(wanted: Wanted, tools: Tools, sheets: Sequence[Sheet], admitting: Sequence[Sheet]) -> Iterator[Scenario]:
     books = [sheet.book for sheet in sheets]
     needed, bearing = _cast(tools, books, wanted.tool)
     for earlier in dict.fromkeys([needed, bearing, (bearing * 2)[:MAX_CALLS]]):
         staged = StagedHistory(tools, books, earlier, wanted.tool)
+        staged.world.constants.update(dict.fromkeys(_texts_in_tests(sheets, wanted.tool)))
         required = [wanted.claim(staged)]
         for event in staged.events:
             required += [implies(event.made, no(answer(each.book, event.call, staged).refused)) for each in admitting]
@@ -72,6 +82,14 @@ def _proposed(wanted: Wanted, tools: Tools, sheets: Sequence[Sheet], admitting: 
                 scenario = concrete.scenario()
                 yield from wanted.variants(scenario, concrete) if wanted.variants else [scenario]
             required.append(no(every(*_arguments_as_found(staged, found))))
+
+
+def _texts_in_tests(sheets: Sequence[Sheet], tool: str) -> Iterator[str]:
+    calls = (test.call for sheet in sheets for test in sheet.book.tests if isinstance(test.call, dict))
+    given = (
+        call["arguments"] for call in calls if call.get("tool") == tool and isinstance(call.get("arguments"), dict)
+    )
+    return (value for arguments in given for value in arguments.values() if isinstance(value, str))
 
 
 def _arguments_as_found(staged: StagedHistory, found: Assignment) -> Iterator[Formula]:
