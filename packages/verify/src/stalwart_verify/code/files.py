@@ -75,6 +75,8 @@ def _python_files(file: Path, source: Source, roots: list[Path]) -> Iterator[Pat
     for name in imported + _loaded(source):
         dots = len(name) - len(name.lstrip("."))
         for folder in [file.parent.joinpath(*[".."] * (dots - 1))] if dots else dict.fromkeys([top, *roots]):
+            if folder.name in _OTHERS and not file.is_relative_to(folder / name.partition(".")[0]):
+                continue  # What is installed beside a package is no part of it.
             for part in filter(None, name.split(".")):
                 yield folder / f"{part}.py"
                 if not os.path.isdir(folder / part):  # noqa: PTH112

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from ast_grep_py import Rule, SgNode, SgRoot
@@ -80,7 +80,8 @@ class Source:
         self.root = SgRoot(text, language).root()
         self._nodes = [(node.kind(), node) for node in self.root.find_all(any=_wanted(language))]
         self._names: dict[SgNode, str] = {}
-        self._around: dict[SgNode, list[SgNode]] = {}
+        self._scoped: dict[str, dict[SgNode, list[Binding]]] = {}
+        self._texts: dict[SgNode, tuple[str, SgNode]] = {}
 
     def nodes(self, kinds: Iterable[str]) -> list[SgNode]:
         wanted = set(kinds)
@@ -144,10 +145,6 @@ class Source:
                 scopes[self.scope(binding.target)].append(binding)
         return self._scoped[name]
 
-    @cached_property
-    def _scoped(self) -> dict[str, dict[SgNode, list[Binding]]]:
-        return {}
-
     def bindings(self, use: SgNode) -> Iterator[Binding]:
         """Give the bindings whose value a variable may hold here, the latest first."""
         name = use.text()
@@ -172,7 +169,7 @@ class Source:
                 binding = found[index]
                 block = next(each for each in binding.target.ancestors() if each.kind() in syntax.BLOCKS)
                 certain = block in around
-                if certain or not _is_local(binding):
+                if certain or not (_is_local(binding) or _is_cut_off(binding, around)):
                     yield binding
                 if certain and not binding.adds:
                     return
@@ -263,34 +260,36 @@ class Source:
     def texts(self, node: SgNode, depth: int = 0) -> Iterator[tuple[str, SgNode]]:
         """Give each text that an expression may be, with `HOLE` for unknown parts, and where it is written."""
         for value in self.values(node) if depth < _DEPTH else ():
-            kind = value.kind()
-            parts: list[str | SgNode] = []
-            if kind in syntax.STRINGS:
-                parts += syntax.pieces(value)
-            elif kind == "concatenated_string" or (kind in syntax.OPERATIONS and syntax.operator(value) == "+"):
-                parts += inner(value)
-            elif kind in syntax.OPERATIONS and syntax.operator(value) == "%":
-                template, given = inner(value)
-                parts += _filled(template, inner(given) if given.kind() == "tuple" else [given])
-            elif kind == "type_conversion_expression":
-                parts += inner(value)[1:]
-            elif kind in syntax.CALLS and label(function_of(value)) in ("format", "encode", "strip", "rstrip"):
-                parts += [part for each in receiver(value) for part in _filled(each, positional(value))]
-            elif kind in syntax.CALLS and listed(self.callee(value), "addresses") and (given_ := positional(value)):
-                parts += _filled(given_[0], given_[1:])
-            if parts:
+            if parts := self.parts(value):
                 known = [(part, value) if isinstance(part, str) else self._text(part, depth) for part in parts]
                 yield "".join(text for text, _ in known)[:LONGEST], known[0][1]
+
+    def parts(self, node: SgNode) -> list[str | SgNode]:
+        """Split a string, a sum or a formatting into its literal text and its expressions, in order."""
+        kind = node.kind()
+        if kind in syntax.STRINGS:
+            return list(syntax.pieces(node))
+        if kind == "concatenated_string" or (kind in syntax.OPERATIONS and syntax.operator(node) == "+"):
+            return [*inner(node)]
+        if kind in syntax.OPERATIONS and syntax.operator(node) == "%":
+            template, values = inner(node)
+            return _filled(template, inner(values) if values.kind() == "tuple" else [values])
+        if kind == "type_conversion_expression":
+            return [*inner(node)[1:]]
+        if kind not in syntax.CALLS:
+            return []
+        given = positional(node)
+        if label(function_of(node)) in ("format", "encode", "strip", "rstrip"):
+            return [part for each in receiver(node) for part in _filled(each, given)]
+        if self.callee(node) == "URL" and len(given) == 2 and label(given[0]).startswith("/"):
+            return [given[1], given[0]]
+        return _filled(given[0], given[1:]) if given and listed(self.callee(node), "addresses") else []
 
     def _text(self, node: SgNode, depth: int) -> tuple[str, SgNode]:
         if node not in self._texts:
             self._texts[node] = (HOLE, node)  # For a variable that is made from itself.
             self._texts[node] = next(self.texts(node, depth + 1), (HOLE, node))
         return self._texts[node]
-
-    @cached_property
-    def _texts(self) -> dict[SgNode, tuple[str, SgNode]]:
-        return {}
 
     def options(self, call: SgNode) -> dict[str, SgNode]:
         """Give a call's named arguments: keywords, a `**mapping`, or JavaScript's object of options."""
@@ -330,7 +329,7 @@ def _entries(mapping: SgNode) -> dict[str, SgNode]:
 
 def _filled(template: SgNode, values: list[SgNode]) -> list[str | SgNode]:
     """Put the values into a format string."""
-    if template.kind() not in syntax.STRINGS or next(syntax.pieces(template), "").__class__ is not str:
+    if template.kind() not in syntax.STRINGS or not isinstance(next(syntax.pieces(template), ""), str):
         return [template]
     first, *rest = _FIELD.split(syntax.literal(template))
     given = iter(values)
@@ -343,6 +342,18 @@ def _filled(template: SgNode, values: list[SgNode]) -> list[str | SgNode]:
 def _default(parameter: Binding) -> SgNode | None:
     parent = parameter.target.parent()
     return parent.field(syntax.DEFAULTS[parent.kind()][1]) if parent and parent.kind() in syntax.DEFAULTS else None
+
+
+def _is_cut_off(binding: Binding, around: list[SgNode]) -> bool:
+    """Say whether it stands in a branch of an `if` from which the use, with these nodes around it, is not reached."""
+    for branch, statement in pairwise(binding.target.ancestors()):
+        if branch in around:
+            break
+        if branch == statement.field("consequence"):
+            in_other_branch = statement in around and not any(each.kind() in syntax.LOOPS for each in around)
+            if in_other_branch or syntax.last_statement(branch).kind() == "return_statement":
+                return True
+    return False
 
 
 def _is_local(binding: Binding) -> bool:

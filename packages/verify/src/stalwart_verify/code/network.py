@@ -33,7 +33,8 @@ def tls_off(source: Source) -> Iterator[Fault]:
 
     found: list[tuple[str, SgNode]] = []
     for name, target, value, node in source.settings:
-        if not _TLS_NAMES.search(name):
+        # An object's own field of this name configures nothing by itself.
+        if not _TLS_NAMES.search(name) or target.text() in ("self.check_hostname", "self.verify_mode"):
             continue
         on_client = target.kind() in syntax.MEMBERS and listed(source.name(inner(target)[0]), "tls_clients")
         if sets(name, value, "tls_off") or (on_client and sets(name, value, "tls_off_in_client")):
@@ -62,7 +63,7 @@ def cleartext(source: Source) -> Iterator[Fault]:
     for address in addresses:
         for text, at in source.texts(address):
             match = _CLEARTEXT.match(text)
-            if match and not listed(match[2].lower().rstrip(HOLE), "local_hosts"):
+            if match and not listed(match[2].lower().rstrip(HOLE), "local_hosts") and not _is_opted_into(at):
                 host = match[2].rstrip(HOLE).replace(HOLE, "*")
                 yield Fault(
                     "cleartext-url", at, f"`{host}` is reached over {match[1].lower()}, which is not encrypted."

@@ -11,9 +11,11 @@ from stalwart_verify.code.rules import FORMATS, Fault, listed, snake
 from stalwart_verify.code.syntax import HOLE, arguments, function_of, inner, label, positional, receiver
 
 _IN_ADDRESS = re.compile(
-    r"[a-z][a-z0-9+]*://[^\s/:@]*:(?P<a>[^\s/@]+)@|(?:^|\b(?i:host|server|user)=.*[ ;])(?i:password|pwd)=(?P<b>[^\s;&]+)"
+    r"[a-z][a-z0-9+]*://[^\s/:@]*:(?P<a>[^\s/@]+)@"
+    r"|(?i:driver|host|server|user|dbname)=.*[ ;](?i:password|pwd)=(?P<b>[^\s;&]+)"
     r"|https?://\S*[?&](?i:api_?key|access_token|token|client_secret|password)=(?P<c>[^\s&#]{8,})"
 )
+_COMPARED = r"""(?i)(password|passwd|secret|key|token)\W{0,2} *[!=]==? *["']"""
 _STOCK = re.compile(r"(?i).*(pass(word|wd|phrase)|secret|token|key).*|pass|pwd|test|none|null|true|false|empty|string")
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,}|[A-Z]{2,}|[\W_]|(?<![^\W_])[A-Za-z](?![^\W_])|\d{1,4}(?![^\W_]))++")
 
@@ -54,7 +56,12 @@ def credentials(source: Source) -> Iterator[Fault]:
             if _is_credential(text, chosen=chosen) and snake(text) not in name:
                 yield Fault("credential-in-source", at, f"A credential is written in the source, for `{name}`.")
 
-    for name, _, value, _ in source.settings:
+    named = [(setting.name, setting.value) for setting in source.settings]
+    if re.search(_COMPARED, source.text):
+        kind = "comparison_operator" if source.language == "python" else "binary_expression"
+        compared = (inner(each) for each in source.root.find_all(kind=kind, regex=_COMPARED))
+        named += [(snake(label(sides[0])), sides[1]) for sides in compared]
+    for name, value in named:
         if _is_secret(name, "doubtful_names"):
             chosen = listed(name, "password_names")
             yield from written(value, name, chosen=chosen)
@@ -94,7 +101,7 @@ def logged(source: Source) -> Iterator[Fault]:
             return not all(map(is_disguised, source.values(node)))
         from_environment = kind not in syntax.NAMES and name.isupper() and "env" in node.text().lower()
         as_bearer = rf"(?i)bearer [\"'`]?\s*(?:\$?\{{|\+\s*|%s\",\s*){re.escape(node.text())}"
-        return (from_environment and name != "PWD") or bool(re.search(as_bearer, source.text))
+        return (from_environment and name != "PWD") or bool(re.search(as_bearer, source.scope(node).text()))
 
     def is_disguised(value: SgNode) -> bool:
         if value.kind() in syntax.CALLS:

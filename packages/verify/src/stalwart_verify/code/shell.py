@@ -9,12 +9,12 @@ from ast_grep_py import SgNode
 
 from stalwart_verify.code import syntax
 from stalwart_verify.code.flow import Binding, Source, start, trace
+from stalwart_verify.code.guards import Tests
 from stalwart_verify.code.rules import Fault, listed
 from stalwart_verify.code.syntax import arguments, function_of, inner, label, positional, receiver, text_of
 
 _OFF = ("false", "none", "null", "undefined", "0")
 _QUOTED = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*+"|[^'"\\])*+""", re.DOTALL)
-_EXITS = re.compile(r"(raise|return|throw|continue|(sys\.|process\.|os\.)?[eE]xit|panic|log\.Fatal)")
 
 
 def injections(source: Source) -> Iterator[Fault]:
@@ -63,6 +63,7 @@ class _Taint:
     def __init__(self, source: Source, *, quoting_helps: bool = True) -> None:
         self.source = source
         self.quoting_helps = quoting_helps
+        self.tests = Tests()
         self.clean: set[SgNode] = set()
         self.passes: dict[SgNode, bool] = {}
 
@@ -73,13 +74,31 @@ class _Taint:
         """Give the parameter that this name may still be, unless its type or a test makes it harmless."""
         if node.kind() not in syntax.NAMES:
             return []
-        found = [each for each in self.source.bindings(node) if each.value is None and not _is_harmless(each)]
-        return [] if found and _is_validated(node) else found
+        return [each for each in self.bindings(node) if each.value is None and not _is_harmless(each)]
+
+    def bindings(self, node: SgNode) -> list[Binding]:
+        """Give the values that a variable may hold, less those that have passed a test since."""
+        tested = self.tests.passed_at(node)
+        return [each for each in self.source.bindings(node) if start(each.target) > tested]
 
     def is_argument(self, node: SgNode) -> bool:
-        if node.kind() in syntax.STRINGS and self.quoting_helps:
-            return any(self.unquoted.argument_in(each) for each in _within_quotes(node))
+        if self.quoting_helps and any(self.unquoted.argument_in(each) for each in self.within_quotes(node)):
+            return True
         return any(self.given(parameter) is None for parameter in self.parameters(node))
+
+    def within_quotes(self, node: SgNode) -> Iterator[SgNode]:
+        """Give what is put between quotation marks, where those that a quoting function adds undo or mean nothing."""
+        before, parts = "", self.source.parts(node)[::-1]
+        while parts:
+            part = parts.pop()
+            if isinstance(part, str):
+                before += part.replace('\\"', '"').replace("\\'", "'")
+            elif part.kind() not in syntax.CALLS and (nested := self.source.parts(part)):
+                parts += nested[::-1]
+            elif _QUOTED.fullmatch(before):
+                before = ""
+            else:
+                yield part
 
     @cached_property
     def unquoted(self) -> "_Taint":
@@ -127,16 +146,14 @@ class _Taint:
     def inputs(self, node: SgNode) -> list[SgNode]:
         kind = node.kind()
         if kind in syntax.NAMES:
-            if _is_validated(node):
-                return []
-            assigned = [each.value for each in self.source.bindings(node) if each.value]
+            assigned = [each.value for each in self.bindings(node) if each.value]
             return assigned + [value for each in self.parameters(node) for value in self.given(each) or ()]
         if kind in syntax.CALLS:
             return self.call_inputs(node)
         if kind in syntax.MEMBERS or kind in syntax.SUBSCRIPTS:
             scope = self.source.scope(node)
             assigned = [e.value for e in self.source.bindings(node) if e.value and self.source.scope(e.value) == scope]
-            return [] if label(node) == "length" or _is_validated(node) else inner(node)[:1] + assigned
+            return [] if label(node) == "length" or self.tests.passed_at(node) >= 0 else inner(node)[:1] + assigned
         if kind in syntax.CHOICES:
             return syntax.branches(node)
         if kind in syntax.PAIRS:
@@ -155,7 +172,9 @@ class _Taint:
         if listed(applied, "harmless") or (self.quoting_helps and listed(applied, "quoting")):
             return []
         if method in ("replace", "replaceAll", "ReplaceAll") and re.search(r"""'\\\\''|'\\?"'\\?"'""", call.text()):
-            return []  # Quoted by hand, as POSIX has it.
+            string = call.ancestors()[1]  # It is quoted by hand, if it is then put between quotation marks.
+            if string.kind() not in syntax.STRINGS or call in self.within_quotes(string):
+                return []
         if method == "Sprintf" and given and not re.search(r"%[^dft%]", given[0].text()) and "%" in given[0].text():
             return []
         if method == "get" and receiver(call):
@@ -189,51 +208,3 @@ def _results(function: SgNode) -> list[SgNode]:
 def _is_harmless(parameter: Binding) -> bool:
     annotation = text_of(parameter.statement.field("type")).lstrip(": ")
     return all(listed(each.strip(), "harmless_types") for each in annotation.split("|"))
-
-
-def _within_quotes(string: SgNode) -> Iterator[SgNode]:
-    """Give what is put between quotation marks, where the marks that a quoting function adds undo or mean nothing."""
-    before = ""
-    for piece in syntax.pieces(string):
-        if isinstance(piece, str):
-            before += piece.replace('\\"', '"').replace("\\'", "'")
-        elif not _QUOTED.fullmatch(before):
-            yield piece
-
-
-def _is_validated(use: SgNode) -> bool:
-    """Say whether this is reached only once the value is found in a list, or has matched a pattern."""
-    name = re.escape(use.text())
-    test = (
-        rf"(?:{name}\s+in\s+[\w.(\[{{].*|{name}\.is(?:alnum|alpha|digit|decimal|identifier)\(\)|{name}\s*===?\s*[\"'].*[\"']"
-        rf"|.*\.(?:fullmatch|match|test|MatchString|includes|has)\((?:.*,\s*)?{name}\)|slices\.Contains\(.*,\s*{name}\)"
-        rf"|\w+\[{name}\])"
-    )
-    refusal = rf"(?:(?:not\s+|!){test}|{name}\s+not\s+in\s+.*|{test}\s+is\s+None)"
-
-    def holds(pattern: str, statement: SgNode, joined_by: str) -> bool:
-        condition = statement.field("condition") or next(iter(inner(statement)), None)
-        tests = [syntax.bare(condition)] if condition else []
-        for each in tests:
-            if each.kind() in syntax.OPERATIONS and syntax.operator(each) in joined_by.split():
-                tests += map(syntax.bare, inner(each))
-        return any(
-            each.kind() not in syntax.OPERATIONS - {"binary_expression"}
-            and re.fullmatch(pattern, each.text()[:300], re.DOTALL)
-            for each in tests
-        )
-
-    for child, parent in zip([use, *use.ancestors()], use.ancestors(), strict=False):
-        if child == parent.field("consequence") and holds(rf"(?!not\s|!){test}", parent, "and &&"):
-            return True
-        for earlier in child.prev_all() if parent.kind() in (*syntax.BLOCKS, "statement_list") else ():
-            body = earlier.field("consequence") if earlier.kind() == "if_statement" else None
-            if body and holds(refusal, earlier, "or ||") and _leaves(body):
-                return True
-    return False
-
-
-def _leaves(body: SgNode) -> bool:
-    while body.kind() in (*syntax.BLOCKS, "statement_list") and inner(body):
-        body = inner(body)[-1]
-    return bool(_EXITS.match(body.text()))

@@ -157,6 +157,12 @@ def branches(choice: SgNode) -> list[SgNode]:
     return children[::2] if choice.kind() == "conditional_expression" else children[1:]
 
 
+def last_statement(block: SgNode) -> SgNode:
+    while block.kind() in (*BLOCKS, "statement_list") and inner(block):
+        block = inner(block)[-1]
+    return block
+
+
 def declared(pattern: SgNode) -> Iterator[SgNode]:
     """Give the names that a parameter or the target of an assignment binds."""
     kind = pattern.kind()
