@@ -8,7 +8,7 @@ from typing import Any
 from stalwart_agents.catalogue.calls import BadCallError, read_call
 from stalwart_agents.catalogue.results import read_result
 from stalwart_agents.errors import ApprovalError, RuleSheetError, StalwartError, UsageError
-from stalwart_agents.guardrails import Guardrail
+from stalwart_agents.guardrails import CallRecord, Guardrail, Verdict
 from stalwart_agents.guardrails.sentence import as_sentence
 from stalwart_agents.ledger.session import call_digest
 from stalwart_client.router.catalogues import find, in_force, rules_of
@@ -30,6 +30,8 @@ class Checks(Plans):
         self._compiled, self._rails = compiled, rails
         self._rule_files: Ready[list[RuleFile]] = Ready()
         self._guardrails: Ready[Guardrail] = Ready()
+        #: The latest calls allowed here, which spares their outcomes a search of the ledger.
+        self._admitted: Ready[tuple[Guardrail, Verdict | CallRecord]] = Ready()
 
     def guardrail(self, agent: str) -> Guardrail:
         """Give the guardrail in force for an agent, for an operator: its `pending`, `approve`, `prune` and the rest."""
@@ -83,7 +85,10 @@ class Checks(Plans):
         verdict = rail.check_call(proposed, context)
         if verdict.confirmation and (token := rail.status(verdict.confirmation["id"]).token):
             context["confirmation"] = token  # The yes came by another channel, or in another process.
-            verdict = _strictest(rails, proposed, context).check_call(proposed, context)
+            rail = _strictest(rails, proposed, context)
+            verdict = rail.check_call(proposed, context)
+        if verdict.ticket:
+            self._admitted.get((call.conversation.id, verdict.ticket.seq, verdict.decision_id), lambda: (rail, verdict))
         if verdict.confirmation and context["turns"]:
             self._heard.note(call.conversation)  # A no holds only while the turns are those that it was said to.
         return Check(
@@ -107,15 +112,8 @@ class Checks(Plans):
 
     def ran(self, report: Report) -> dict[str, Any]:
         conversation, check = report.conversation, report.check
-        rail, (proposed, _) = self.guardrail(conversation.agent), _filed(check.tool, check.arguments)
-        admitted = rail.history(conversation.id, call_id=proposed.get("id", ""))
-        record = next(
-            (each for each in admitted if (each.seq, each.decision_id) == (check.seq, check.decision_id)), None
-        )
-        if record is None:
-            raise UsageError(
-                "`ran` takes a check that this session allowed: no other call was admitted, or it has ended"
-            )
+        key = conversation.id, check.seq, check.decision_id
+        rail, record = self._admitted.get(key, lambda: self._find_admitted(conversation, check))
         rail.ran(record, report.outcome, *report.result)
         if report.outcome == "ran" and report.result and conversation.turns:
             result = {"tool": check.tool, "arguments": check.arguments, "result": report.result[0]}
@@ -124,6 +122,13 @@ class Checks(Plans):
                     self._reader(conversation).answered(Plan(outcome="run", context=report.context), [result]).context
                 )
         return report.context
+
+    def _find_admitted(self, conversation: Conversation, check: Check) -> tuple[Guardrail, CallRecord]:
+        rail, (call, _) = self.guardrail(conversation.agent), _filed(check.tool, check.arguments)
+        for record in rail.history(conversation.id, call_id=call.get("id", "")):
+            if (record.seq, record.decision_id) == (check.seq, check.decision_id):
+                return rail, record
+        raise UsageError("`ran` takes a check that this session allowed: no such call was admitted, or it has ended")
 
     def answered(self, results: Results) -> Plan:
         plan = self._reader(results.conversation).answered(results.plan, results.results)
