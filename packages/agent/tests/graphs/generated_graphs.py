@@ -121,7 +121,11 @@ class Case:
         for name in KINDS:
             functions.append(lambda: "undone")
             functions[-1].__name__ = name
-        rail = Guardrail(functions, {"rules": sheet}, KINDS, record=False, on_pending=lambda asked: rail.approve(asked))
+
+        def say_yes(confirmation):
+            rail.approve(confirmation)
+
+        rail = Guardrail(functions, {"rules": sheet}, KINDS, record=False, on_pending=say_yes)
         return rail
 
     def proposal(self):

@@ -33,7 +33,7 @@ def export_graph(
 ) -> dict[str, Any]:
     """Describe a compiled graph, with its guards and their rules, as JSON for `verify_graph`. Nothing is run.
 
-    A node inside a subgraph goes by its own name, or by its path: `billing/tools`.
+    A node inside a subgraph goes by its path, `billing/tools`, or by its own name if the outermost graph lacks that.
 
     Args:
         app: what `builder.compile()` or `create_agent` gave.
@@ -72,7 +72,7 @@ def export_graph(
 class _Export:
     def __init__(self, models: Collection[str] | None, *others: Collection[str]) -> None:
         options = ("model_nodes", "approval_nodes", "untrusted_nodes", "privileged")
-        lists = ([names] if isinstance(names, str) else list(names) for names in (models or (), *others))
+        lists = (dict.fromkeys([names] if isinstance(names, str) else names) for names in (models or (), *others))
         self.named = dict(zip(options, lists, strict=True))
         self.guessing = models is None
         self.guessed: list[str] = []
@@ -134,7 +134,9 @@ class _Export:
         """Add a node with all that is inside it, and give the id from which its edges leave."""
         graph, id, agent = around[-1], prefix + name, prefix.rstrip("/")
         self._names |= {name, id}
-        model, approves, untrusted, high = (name in names or id in names for names in self.named.values())
+        # A name of the outermost graph means that node alone.
+        called = {id} if name in around[0].builder.nodes else {id, name}
+        model, approves, untrusted, high = (not names.keys().isdisjoint(called) for names in self.named.values())
         privilege = "high" if high else privilege
         kind = "model" if model and part.kind != "rollback" else part.kind
         if model and part.code:

@@ -19,6 +19,7 @@ from stalwart_verify.graphs.format import (
     Tool,
     read_graph,
 )
+from stalwart_verify.graphs.page import page_of
 from stalwart_verify.graphs.results import RULES, GraphFinding, GraphResult
 from stalwart_verify.graphs.verifier import verify_graph
 
@@ -38,6 +39,7 @@ __all__ = [
     "Rule",
     "Store",
     "Tool",
+    "page_of",
     "read_graph",
     "verify_graph",
 ]

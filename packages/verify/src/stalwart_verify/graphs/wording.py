@@ -88,7 +88,7 @@ def _tainted(flow: Flow, tool: str, earlier: str | None, hops: tuple[Hop, ...]) 
         cure = f"Keep untrusted input out of `{stores[-1]}`, or do not let a privileged agent read it."
         return f"with privilege, after untrusted input {origin}has come through the store `{stores[-1]}`", cure
     if earlier:
-        cure = f"Cut this path, or have its guard hold the rule {{action: {tool}, not_after: [{earlier}]}}."
+        cure = f"Cut this path, or have its guard hold the rule `{{action: {tool}, not_after: [{earlier}]}}`."
         return f"with privilege, after `{earlier}` has brought in untrusted input", cure
     low = next(node for hop in hops if (node := flow.graph.nodes[flow.place[hop.node]]).privilege == "low")
     cure = "Cut this path, or raise that privilege if it can be trusted."
