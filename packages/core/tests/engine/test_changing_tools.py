@@ -92,3 +92,13 @@ def test_a_result_is_indexed_once_and_ahead_of_a_check_only_if_a_rule_will_need_
         desk.preview("cancel_order", order_id=name).confirmation["origins"][0]["origin"] for name in ("A-1", "A-2")
     ] == ["field", "nowhere"]
     assert indexed == ["list_orders"]
+
+
+def test_what_a_withdrawn_tool_returned_is_still_taken_for_private(shop, tools):
+    desk = shop().say("What do we pay?")
+    desk.run("read_salaries", {"total": 90_000})
+    kinds = {name: kind for name, kind in desk.rail.kinds.items() if name not in ("read_salaries", "web_search")}
+
+    desk.rail.reload(tools=Catalogue([tool for tool in tools if tool["name"] != "read_salaries"], kinds))
+
+    assert desk.answer("web_search", query="is 90000 a lot") == "confirm"

@@ -459,3 +459,14 @@ class TestShadow:
         )
         assert (allowed.decision, allowed.would.decision) == ("confirm", "allow")
         assert desk.answer("get_order") == "allow"
+
+
+@pytest.mark.parametrize("test", ["startswith(path, 'api') == true", "true in [startswith(path, 'api')]"])
+def test_a_test_that_is_used_as_a_value_still_doubts_another_letter_case(ruled, test):
+    desk = ruled({"action": "read_file", "never": True, "when": test})
+
+    assert [desk.answer("read_file", path=path) for path in ("api/a", "API/a", "web/a")] == [
+        "refuse",
+        "refuse",
+        "allow",
+    ]

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -34,6 +35,8 @@ Progress: TypeAlias = Callable[[float, float | None, str | None], Awaitable[None
 # The SDK has checked a result against the protocol by then, so we need no model of it.
 _WIRE: TypeAdapter[Any] = TypeAdapter(Wire)
 _US = types.Implementation(name="stalwart", version=__version__)
+# The HTTP headers of one call. The SDK has no way to pass them down.
+_CALL_HEADERS: ContextVar[Mapping[str, str] | None] = ContextVar("call_headers", default=None)
 _LISTEN_AGAIN_AFTER = 5
 
 
@@ -51,8 +54,11 @@ class _Dispatcher(JSONRPCDispatcher[Any]):
         finally:
             self.closed.set()
 
-    async def send_raw_request(self, method: str, *arguments: Any, **options: Any) -> Wire:
-        result = await super().send_raw_request(method, *arguments, **options)
+    async def send_raw_request(self, method: str, params: Any, opts: Any = None, **options: Any) -> Wire:
+        if method == "tools/call" and (headers := _CALL_HEADERS.get()):
+            opts = {**(opts or {})}
+            opts["headers"] = {**headers, **opts.get("headers", {})}
+        result = await super().send_raw_request(method, params, opts, **options)
         if method == "tools/list" and isinstance(result.get("tools"), list):
             return result | {"tools": usable(result["tools"], self.name)}
         return result
@@ -121,6 +127,7 @@ class Connection:
         arguments: Mapping[str, Any] | None = None,
         *,
         meta: Wire | None = None,
+        headers: Mapping[str, str] | None = None,
         on_progress: Progress | None = None,
     ) -> Wire:
         """Call a tool. `rail.ran` takes the result as it is; a tool's own failure is one with `isError`.
@@ -130,7 +137,11 @@ class Connection:
             ServerError: it was, and may have run.
         """
         params = {"name": name, "arguments": dict(arguments or {}), "_meta": meta or {}}
-        return await self.request("tools/call", params, on_progress=on_progress)
+        token = _CALL_HEADERS.set(headers)
+        try:
+            return await self.request("tools/call", params, on_progress=on_progress)
+        finally:
+            _CALL_HEADERS.reset(token)
 
     async def request(
         self, method: str, params: Wire, *, timeout: float | None = None, on_progress: Progress | None = None
@@ -308,8 +319,15 @@ class BlockingConnection:
     def list_tools(self) -> list[Wire]:
         return self.portal.call(self.connection.list_tools)
 
-    def call_tool(self, name: str, arguments: Mapping[str, Any] | None = None, *, meta: Wire | None = None) -> Wire:
-        return self.portal.call(lambda: self.connection.call_tool(name, arguments, meta=meta))
+    def call_tool(
+        self,
+        name: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        meta: Wire | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Wire:
+        return self.portal.call(lambda: self.connection.call_tool(name, arguments, meta=meta, headers=headers))
 
 
 @contextmanager

@@ -97,6 +97,7 @@ def searches_web(words: Words, sentence: Words) -> bool:
 
 def is_untrusted(words: Words, sentence: Words, fields: Mapping[str, Field]) -> bool:
     """Say whether strangers can write what a tool returns."""
+    words, sentence = _without_issuing(words), _without_issuing(sentence)
     subject = [*words[:2], *takewhile(lambda word: word not in _QUALIFIERS, words[2:])]
     if len(words) > 2 and words[1] in _QUALIFIERS:
         subject = list(words)
@@ -115,6 +116,12 @@ def is_untrusted(words: Words, sentence: Words, fields: Mapping[str, Field]) -> 
     if said & _V["untrusted"]:
         return True
     return not _V["searches"].isdisjoint(named) and _V["records"].isdisjoint(said)
+
+
+def _without_issuing(words: Words) -> Words:
+    """Drop the `issue` of "issue a full refund": a verb, and not something that anyone can file."""
+    opens = len(words) > 1 and singular(words[0]) == "issue"
+    return words[1:] if opens and singular(words[1]) in _V["issued"] else words
 
 
 def _without_addresses(words: Words) -> Words:

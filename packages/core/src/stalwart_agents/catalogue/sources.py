@@ -60,14 +60,14 @@ class Listing(NamedTuple):
 def read_tools(tools: object) -> Listing:
     """Read a tool list, or the file that holds one. It is an error only if nothing in it is a tool."""
     reader = _Reader(os.fspath(tools) if isinstance(tools, str | os.PathLike) else None)
-    reader.read(tools if reader.file is None else _load(reader.file), (), None)
+    reader.read(tools if reader.file is None else load_document(reader.file), (), None)
     listing = reader.listing
     if listing.unreadable and not listing.definitions and not listing.hosted:
         raise listing.unreadable[0]
     return listing
 
 
-def _load(file: str) -> Any:
+def load_document(file: str) -> Any:
     text = files.read_text(file, CatalogueError)
     if not text.strip():
         raise CatalogueError(f"is empty: {_SHAPES}", Location(file, 1))

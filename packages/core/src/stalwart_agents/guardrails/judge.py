@@ -123,7 +123,7 @@ class Judge:
         if kind == "read" and case.tool.searches_web:
             session = case.session
             used = (*session.by_tool(), *(source.tool for source in session.unchecked_tools().values()))
-            private = any(name is None or name in self._private for name in used)
+            private = any(name in self._private or name not in self.policy.catalogue.tools for name in used)
             if private or case.labelled("private") or session.forgot("tool", self._private):
                 return "sends_out"
         return kind

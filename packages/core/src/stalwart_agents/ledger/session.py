@@ -146,7 +146,8 @@ class Session(History):
     ) -> Source:
         """Take a result as evidence."""
         grounds = grounds and not is_error(result, tool)
-        untrusted = tool is not None and tool.untrusted
+        # Nothing vouches for what a call returned once its tool has left the catalogue.
+        untrusted = tool.untrusted if tool else bool(calls)
         source = Source(result, tool.name if tool else None, label, calls, len(self.entries), untrusted, grounds)
         self.returned += result.digest
         self.weight += _INDEX_WEIGHT * len(result.encoded)

@@ -134,8 +134,8 @@ class _Compiler:
             case tree.Choice():
                 test, then, otherwise = self.truth(expr.test), self.value(expr.then), self.value(expr.otherwise)
                 return lambda a, s: then(a, s) if test(a, s) else otherwise(a, s)
-            case tree.Call():
-                return self.call(expr)
+            case tree.Call(name):
+                return self.truth(expr) if FUNCTIONS[name].gives == ops.FLAG else self.call(expr)
             case tree.Each():
                 return self.framed(expr, lambda inner: inner.collect(expr.item, expr.loops))
             case tree.And() | tree.Or() | tree.Not() | tree.Compare():
