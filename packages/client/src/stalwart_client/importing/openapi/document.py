@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from stalwart_agents import files
-from stalwart_agents.catalogue.sources import _load
+from stalwart_agents.catalogue.sources import load_document
 from stalwart_agents.errors import CatalogueError, Location
 from stalwart_client.importing.definitions import Unusable
 
@@ -35,7 +35,7 @@ class Document:
     def __init__(self, path: files.StrPath) -> None:
         self.file = str(path)
         self._nodes = None if self.file.lower().endswith(".json") else files.load(path, self.file, CatalogueError)
-        content = self._nodes.plain() if self._nodes else _load(self.file)
+        content = self._nodes.plain() if self._nodes else load_document(self.file)
         self.root: dict[str, Any] = content if isinstance(content, dict) else {}
         #: Empty where the file is no OpenAPI document.
         self.version = str(self.root.get("openapi") or self.root.get("swagger") or "")
