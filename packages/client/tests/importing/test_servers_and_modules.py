@@ -68,7 +68,8 @@ def test_a_calls_own_header_goes_with_no_other_call():
         for headers in ({"X-Receipt": "r"}, None):
             source.tools[1].call({}, headers=headers)
 
-    assert [headers.get("x-receipt") for _, headers in server.sent("tools/call")] == ["r", None]
+    assert [headers.get("x-receipt") for _, headers in server.seen[-3:]] == [None, "r", None]
+    assert len(server.sent("initialize")) == 1
 
 
 def test_without_fetch_or_with_a_listing_nothing_is_sent_until_a_call():

@@ -118,7 +118,8 @@ def test_types_are_followed_through_every_sort_of_import():
         "lib/loop.ts": "export * from '.'; export * as all from './b';",
         "lib/a.ts": "type B = 'a'; export type A = B;",
         "lib/b.d.ts": "export type B = 'b'; export default interface D { d: 1 }",
-        "src/tools.ts": """import D from '@/b'; import { type A, Renamed as R, all } from '../lib'; import * as n from '../lib/a';
+        "src/tools.ts": """import D from '@/b'; import { type A, Renamed as R, all } from '../lib';
+            import * as n from '../lib/a';
             /** @read */ export function f(a: A, r: R, b: all.B, c: n.A, d: D) {}""",
     }
     source, good = project(**files), {"a": "a", "r": "b", "b": "b", "c": "a", "d": {"d": 1}}

@@ -98,16 +98,11 @@ class _Link:
         headers: Mapping[str, str] | None = None,
         meta: Mapping[str, Any] | None = None,
     ) -> Any:
-        from stalwart_mcp import connect_blocking
-
         # The SDK would write a decimal as text.
         numbers = json.loads(canonical(exact(arguments)))
         if exact(numbers) != exact(arguments):
             raise NothingHappened(f"a number in this call of `{name}` has more digits than MCP's SDK can send")
-        if not (headers and self.server.url):
-            return self.connection().call_tool(name, numbers, meta=dict(meta or {}))
-        with connect_blocking(replace(self.server, headers={**self.server.headers, **headers})) as own:
-            return own.call_tool(name, numbers, meta=dict(meta or {}))
+        return self.connection().call_tool(name, numbers, meta=dict(meta or {}), headers=headers)
 
 
 def _bridged(transport: httpx.BaseTransport) -> object:

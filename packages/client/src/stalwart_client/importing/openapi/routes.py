@@ -3,34 +3,40 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
+from itertools import compress
 
 from stalwart_client.importing.openapi.operations import PLACEHOLDER
+
+_Fixed = tuple[bool, ...]
 
 
 class Routes:
     """The methods and paths of a document."""
 
     def __init__(self, routes: Iterable[tuple[str, str]]) -> None:
-        self._templates: dict[tuple[str, int], list[str]] = defaultdict(list)
-        self._pattern = cache(_pattern)
+        # By method and length, then by which segments are fixed, then by those segments.
+        self._index: dict[tuple[str, int], dict[_Fixed, dict[tuple[str, ...], list[str]]]] = defaultdict(dict)
         for method, template in routes:
-            self._templates[method.lower(), template.count("/")].append(template)
+            segments = template.split("/")
+            fixed = tuple("{" not in segment for segment in segments)
+            alike = self._index[method.lower(), len(segments)].setdefault(fixed, {})
+            alike.setdefault(tuple(compress(segments, fixed)), []).append(template)
 
     def rival(self, method: str, template: str, path: str) -> str | None:
         """Give another operation's template that a server might take `path`, once decoded, to mean.
 
         `/users/{name}` with "logout" is `/users/logout`, and many servers decode %2F before they route.
         """
-        is_longer = path.count("/") > template.count("/")
-        for other in self._templates.get((method.lower(), path.count("/")), ()):
-            if self._pattern(other).fullmatch(path) and (is_longer or _literal(other) > _literal(template)):
-                return other
+        segments, is_longer = path.split("/"), path.count("/") > template.count("/")
+        for fixed, alike in self._index.get((method.lower(), len(segments)), {}).items():
+            for other in alike.get(tuple(compress(segments, fixed)), ()):
+                if (is_longer or _literal(other) > _literal(template)) and _matches(other, path):
+                    return other
         return None
 
 
-def _pattern(template: str) -> re.Pattern[str]:
-    return re.compile("[^/]+".join(map(re.escape, PLACEHOLDER.split(template)[::2])))
+def _matches(template: str, path: str) -> bool:
+    return bool(re.fullmatch("[^/]+".join(map(re.escape, PLACEHOLDER.split(template)[::2])), path))
 
 
 def _literal(template: str) -> int:

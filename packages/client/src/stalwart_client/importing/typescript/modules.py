@@ -109,6 +109,7 @@ class Project:
     def __init__(self) -> None:
         self._scopes: dict[Path, Scope] = {}
         self._imported = cache(self._find_file)
+        self._passed_on = cache(self._index)
         self._aliases = cache(self._read_aliases)
 
     def scope(self, file: Path) -> Scope:
@@ -131,10 +132,10 @@ class Project:
         if link.source is not None:
             if name == _WHOLE and rest:
                 name, rest = rest[0], rest[1:]
-            if (other := self._imported(scope.file.parent, link.source)) is None:
-                return []
-            links = [other.exports[name]] if name in other.exports else [_Link(each, name) for each in other.passes_on]
-            return next(filter(None, (self._find(other, each, rest, kinds, seen) for each in links)), [])
+            other = self._imported(scope.file.parent, link.source)
+            if other and name not in other.exports:
+                other = self._passed_on(other).get(name)
+            return self._find(other, other.exports[name], rest, kinds, seen) if other else []
         if rest and name in scope.namespaces:
             return self._find(scope.namespaces[name], _Link(None, rest[0]), rest[1:], kinds, seen)
         if not rest and (found := [each for each in scope.declared.get(name, ()) if each.node.kind() in kinds]):
@@ -142,6 +143,16 @@ class Project:
         if name in scope.imports:
             return self._find(scope, scope.imports[name], rest, kinds, seen)
         return self._find(scope.outer, link, rest, kinds, seen) if scope.outer else []
+
+    def _index(self, scope: Scope) -> dict[str, Scope]:
+        """Give the file behind each name that reaches this one by `export *`, at any remove."""
+        files, seen = [scope], {scope}
+        for each in files:
+            for source in each.passes_on:
+                if (other := self._imported(each.file.parent, source)) and other not in seen:
+                    seen.add(other)
+                    files.append(other)
+        return {name: each for each in reversed(files) for name in each.exports}
 
     def _find_file(self, folder: Path, source: str) -> Scope | None:
         for base in [folder / source] if source.startswith(".") else self._aliased(folder.resolve(), source):
