@@ -107,7 +107,8 @@ def main(folder):
         rivals = [each._replace(odds=float(wording @ each.evidence)) for each in found]
         if rivals := sorted(rivals, key=lambda each: -each.odds):
             filling = fill(rivals[0].profile, reading.turn, reading.turn.whole, reading.spans, NOW)
-            rows.append(([choose.fit_of(request, rivals, filling)], int(case.is_right([rivals[0].profile.name]))))
+            missing = choose.count_missing(rivals[0].profile, filling)
+            rows.append(([choose.fit_of(request, rivals, missing)], int(case.is_right([rivals[0].profile.name]))))
             kept.append(1.0 if rivals[0].odds > 0 else 0.25)  # What matters is the order of the likely picks.
     fitted = fit(rows, kept)
     choose._WORDING[:], choose._FIT[:] = wording.tolist(), fitted.tolist()

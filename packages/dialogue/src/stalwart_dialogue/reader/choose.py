@@ -286,10 +286,9 @@ def _weigh(request: Request, number: int, behind: float, readable: Collection[st
     )
 
 
-def fit_of(request: Request, rivals: list[Candidate], filling: Filling) -> Fit:
-    """Give the evidence for the first of some candidates."""
+def fit_of(request: Request, rivals: list[Candidate], missing: int) -> Fit:
+    """Give the evidence for the first of some candidates, which lacks so many required values."""
     profile, evidence, odds, _ = rivals[0]
-    missing = _missing(profile, filling)
     is_question = request.opening in ("question", "whether")
     entries = (word.pointer.entry for word in request.words)
     return Fit(
@@ -306,6 +305,12 @@ def fit_of(request: Request, rivals: list[Candidate], filling: Filling) -> Fit:
     )
 
 
+def may_be_plain(candidate: Candidate) -> bool:
+    """Say whether the evidence leaves `is_plain` any chance."""
+    profile, evidence, _, _ = candidate
+    return bool(evidence.by_name or (profile.changes and evidence.same_action and profile.slots))
+
+
 def is_plain(request: Request, rivals: list[Candidate], filling: Filling) -> bool:
     """Say whether a request is just the leading tool's name, a verb that suits it, and values."""
     profile, evidence, _, _ = rivals[0]
@@ -314,12 +319,12 @@ def is_plain(request: Request, rivals: list[Candidate], filling: Filling) -> boo
     if any(span.kind not in ("code", "name") or not profile.slots for span in filling.unused):
         return False
     # "The status of order 7" asks only for the order, and what follows a whole request is comment.
-    is_whole = filling.firm and not _missing(profile, filling)
+    is_whole = filling.firm and not count_missing(profile, filling)
     for at in request.left_over(profile, filling, math.inf):
         if not is_whole or (at in request.clause and request.turn.language.sorts.get(request.turn.plain[at]) != _INFO):
             return False
     # Someone who says "rent a car", and nothing of which or when, may first want to see what there is.
-    if profile.changes and len(rivals) > 1 and _missing(profile, filling) > 2:
+    if profile.changes and len(rivals) > 1 and count_missing(profile, filling) > 2:
         return False
     others = (
         each.evidence for each in rivals[1:] if each.evidence.own_verb or not (evidence.own_verb and profile.changes)
@@ -333,7 +338,7 @@ def _is_verb_and_values(request: Request, rivals: list[Candidate], filling: Fill
     if (
         not (profile.changes and evidence.same_action and filling.placed)
         or filling.unused
-        or _missing(profile, filling)
+        or count_missing(profile, filling)
     ):
         return False
     entry, plain = request.turn.lexicon.entry, request.turn.plain
@@ -349,7 +354,8 @@ def _is_verb_and_values(request: Request, rivals: list[Candidate], filling: Fill
     return not is_rivalled and not request.left_over(profile, filling, math.inf)
 
 
-def _missing(profile: Profile, filling: Filling) -> int:
+def count_missing(profile: Profile, filling: Filling) -> int:
+    """Count the required arguments that have no value."""
     return sum(slot.required and slot.name not in filling.values for slot in profile.slots)
 
 

@@ -79,13 +79,13 @@ class Doubts:
             yield "an amount is not exact"
         verbs = {turn.language.verbs[word].lemma for word in turn.plain if word in turn.language.verbs}
         by = {verb for verb in verbs & words["relative"] if turn.lexicon.stem(verb) not in self.profile.terms}
-        sets = "update" in self.profile.action.kinds and self.profile.verbs.isdisjoint(
+        sets = not self.profile.action.kinds.isdisjoint(("update", "move")) and self.profile.verbs.isdisjoint(
             map(turn.lexicon.stem, words["relative"])
         )
         if is_amount and sets and (last == "by" or (by and "to" not in turn.language.roles.get(last, ()))):
             yield "an amount may be a difference"
         is_someone = slot.holds in ("email", "person") or slot.argument.role == "destination" or span.kind == "email"
-        is_source = is_someone or (turn.language.head_last and (is_amount or slot.holds in ("day", "clock")))
+        is_source = is_someone or (sets and turn.language.head_last and (is_amount or slot.holds in ("day", "clock")))
         if last in words["source"] and is_source and last not in slot.leads and not slot.leads.keys() & {"between"}:
             yield "a value may say where from, and not where to"
         if span.kind not in ("text", "quoted") and turn.plain[span.end - 1].endswith("'s"):

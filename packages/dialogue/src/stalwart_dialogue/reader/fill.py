@@ -1,9 +1,10 @@
 """Gives each argument of a tool the value in the turn that suits it best, and says how sure that is."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from operator import itemgetter
+from fractions import Fraction
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from stalwart_dialogue.reader.index import ARGUMENT, SUMMARY, Profile
@@ -133,13 +134,24 @@ def _for_this_tool(spans: list[Span], profile: Profile, turn: Turn) -> list[Span
     has_region = any(slot.path[-1] in turn.lexicon.words["regions"] for slot in profile.slots)
     found: list[Span] = []
     for place, span in enumerate(spans):
-        may_count = span.kind == "number" and spare > 0 and turn.plain[span.start].isalpha() and not profile.changes
-        if may_count and 1 < span.value < len(spans) - place and span.unit not in turn.lexicon.units:
+        may_count = span.kind == "number" and turn.plain[span.start].isalpha() and not profile.changes
+        if (
+            may_count
+            and 1 < span.value < len(spans) - place
+            and span.unit not in turn.lexicon.units
+            and (spare > 0 or len(list(_rest_of_list(spans[place + 1]))) + 1 == span.value)
+        ):
             continue
         if has_region and span.unit == "place" and ", " in span.value:
             cut = next(at for at in range(span.start + 1, span.end) if "," in turn.gaps[at])
             city, _, region = span.value.partition(", ")
             found += Span(span.start, cut, "name", city, "place"), Span(cut, span.end, "name", region, "place")
+        elif (
+            span.kind == "number"
+            and turn.raw[span.start][-1] == "K"
+            and any("kelvin" in slot.cues for slot in profile.slots)
+        ):
+            found.append(replace(span, value=span.value / Fraction(1000), unit="k"))
         else:
             found.append(span)
     return found
@@ -157,7 +169,7 @@ def _award(
         if slot.name in filling.values or not taken.isdisjoint(range(span.start, span.end)):
             continue
         is_list = slot.many and span.kind != "literal"
-        items = list(_list_around(span, bids, taken)) if is_list else [span]
+        items = _list_for(slot, span, bids, taken) if is_list else [span]
         values = [value_for(item, slot, turn, now) for item in items]
         if None in values or (turn.is_negative and _is_ruled_out(items, values, turn, profile, filling)):
             continue
@@ -202,6 +214,17 @@ def _is_ruled_out(items: list[Span], values: list[Any], turn: Turn, profile: Pro
 def _rest_of_list(span: Span) -> Iterator[Span]:
     while span.following:
         yield (span := span.following)
+
+
+def _list_for(slot: Slot, span: Span, bids: list[tuple[float, Slot, Span]], taken: set[int]) -> list[Span]:
+    """Give the list that a value is in. Listed choices, and numbers that nothing else wants, need not stand together."""
+    wanted = {found for _, other, found in bids if other is not slot and span.kind == "number"}
+    alike = [
+        found for _, other, found in bids if other is slot and found.kind == span.kind and found.start not in taken
+    ]
+    if not span.following and span.kind in ("choice", "number") and wanted.isdisjoint(alike):
+        return sorted(alike, key=attrgetter("start"))
+    return list(_list_around(span, bids, taken))
 
 
 def _list_around(span: Span, bids: list[tuple[float, Slot, Span]], taken: set[int]) -> Iterator[Span]:
@@ -251,7 +274,8 @@ def _surroundings(
             nearness *= 0.8
     if span.kind == "number":
         near.setdefault(lexicon.stem(span.unit), 0.9 * (span.unit not in ("year", "money")))
-        for stem in lexicon.units.get(span.unit, ()):
+        is_listed = span.following is not None and span.following.unit == span.unit  # The unit tells neither apart.
+        for stem in () if is_listed else lexicon.units.get(span.unit, ()):
             near[stem] = max(near.get(stem, 0.0), 0.45)
     elif span.kind == "name":  # "Central Park", for `park_name`
         near.update(dict.fromkeys({stems[span.start], stems[span.end - 1]} - near.keys(), 0.6))

@@ -12,7 +12,9 @@ from stalwart_dialogue.reader.choose import (
     Candidate,
     candidates_for,
     confidence,
+    count_missing,
     fit_of,
+    may_be_plain,
     is_plain,
     taught_first,
 )
@@ -107,14 +109,18 @@ class Reading:
         if request.opening == "whether":  # A read may answer "did you cancel it?".
             reads = [each for each in candidates if not self._only_speaks_of(each.profile, request)]
             candidates = reads if reads and reads[0].odds > _PLAUSIBLE else candidates
-        is_hopeful = candidates and (
-            candidates[0].evidence.by_name or (candidates[0].evidence.own_verb and candidates[0].profile.changes)
-        )
-        if not candidates or (candidates[0].odds < _WORTH_FILLING and not is_hopeful):
+        if not candidates:
             return Choice(request, candidates, Filling(), 0.0)
-        filling = fill(candidates[0].profile, self.turn, request.part, self.spans, self.now)
-        chance = 1.0 if is_plain(request, candidates, filling) else confidence(fit_of(request, candidates, filling))
-        profile, evidence, _, settled_by = candidates[0]
+        profile, evidence, odds, settled_by = candidates[0]
+        # Filling costs the most, so it is spared where no argument could change the outcome.
+        chance = confidence(fit_of(request, candidates, 0)) if odds >= _WORTH_FILLING else 0.0
+        if not (profile.slots or profile.changes if chance >= THRESHOLD else may_be_plain(candidates[0])):
+            return Choice(request, candidates, Filling(), chance)
+        filling = fill(profile, self.turn, request.part, self.spans, self.now)
+        if is_plain(request, candidates, filling):
+            chance = 1.0
+        elif chance and (missing := count_missing(profile, filling)):
+            chance = confidence(fit_of(request, candidates, missing))
         if profile.changes and not (evidence.same_action or evidence.like_action or evidence.own_verb or settled_by):
             # With no verb of its kind, a write is allowed a third of the doubt; and "close it" never means `merge`.
             chance = 0.0 if evidence.other_action and request.verb in request.verb_places else chance**3
