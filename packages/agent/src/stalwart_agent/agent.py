@@ -155,7 +155,7 @@ class Agent(Member):
         self._team, self._unready = Team(declared, self.name, self.rail), None
         if verify and not (result := prove(self._team.description, self.rail.policy, verifier)).passed:
             # An undo that is only missing may yet come from the team that this agent joins.
-            missing = [each.rule == "QG018" and each.others[0] not in declared.tools for each in result.blocking]
+            missing = [each.rule == "QG018" and each.others[0] not in declared.tools for each in result.findings]
             if not (missing and all(missing)):
                 raise not_verified(result)
             self._unready = partial(not_verified, result)

@@ -16,15 +16,17 @@ from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.types import Command
 
 from stalwart_agent import telling
+from stalwart_agent.graph import model_node
 from stalwart_agent.models import new_id
 from stalwart_agent.reply import Reply, Waiting
-from stalwart_agent.running import TURN, Turn
+from stalwart_agent.running import TURN, Turn, this_turn
 from stalwart_agent.state import Run, Talk
 from stalwart_agent.storage import Memory, Saver
 from stalwart_agent.team import Team
 from stalwart_agent.turns import RunFailed
 from stalwart_agents import ApprovalError, StateConflict, UsageError
 from stalwart_agents.guardrails.options import one_of
+from stalwart_agents.rollback import Report
 from stalwart_agents.values import NotJsonError, exact
 from stalwart_langgraph import rollback
 from stalwart_langgraph.open_calls import supersede, with_results
@@ -148,8 +150,9 @@ class _Held:
 
     def waiting(self) -> list[tuple[Waiting, str | None]]:
         """Give what waits, each with its interrupt's id. An undo that waits has none, since its run has ended."""
-        paused = [(telling.waiting_at(self.team, each.value), each.id) for each in self.interrupts]
-        return paused or [(each, None) for each in telling.waiting_undos(self.team, self.values.get("messages", ()))]
+        if self.interrupts:
+            return [(telling.waiting_at(self.team, each.value), each.id) for each in self.interrupts]
+        return [(each, None) for each in telling.waiting_undos(self.team, self.values.get("messages", ()))]
 
     def reply(self) -> Reply:
         assert self.talk is not None
@@ -167,7 +170,7 @@ class _Held:
             self.rail.end(self.session)
             talk, kept = None, []
         self.team.listener.refresh(now=talk is None)
-        talk = talk or Talk(user=_turn().user, active=time.time(), settings=self.team.listener.settings)
+        talk = talk or Talk(user=this_turn().user, active=time.time(), settings=self.team.listener.settings)
         talk.turns, talk.run = talk.turns + 1, Run()
         if len(turns := [n for n, message in enumerate(kept) if isinstance(message, HumanMessage)]) >= MAX_TURNS:
             kept = kept[turns[-MAX_TURNS // 2] :]
@@ -189,14 +192,14 @@ class _Held:
             return self._end_run(self._run_id(), self.team.voice.text("cancelled"))
         try:
             if decision == "approve":
-                self.rail.approve(waiting.confirmation, by=by or _turn().user, roles=roles)
+                self.rail.approve(waiting.confirmation, by=by or this_turn().user, roles=roles)
             else:
-                self.rail.decline(waiting.confirmation, by=by or _turn().user)
+                self.rail.decline(waiting.confirmation, by=by or this_turn().user)
         except ApprovalError as error:
             if error.why == "not_permitted" and (by or roles):
                 raise
             # Otherwise the yes is stale, or is not the one needed, and the question is put again.
-        _turn().skips = decision == "skip"
+        this_turn().skips = decision == "skip"
         return self.resume(facts, also=waiting.id) or self.reply()
 
     def resume(self, facts: dict[str, Any] | None, also: str = "") -> Reply | None:
@@ -231,8 +234,11 @@ class _Held:
         except Exception as error:
             ours = isinstance(error, RunFailed)
             reply = self._end_run(run, str(error) if ours else "")
-            if ours or error in _turn().errors:
-                return replace(reply, failed=True, error=next(iter(_turn().errors[-1:]), None) if ours else error)
+            if talk := this_turn().talk:  # What the failed step spent of the budget is still spent.
+                self.team.graph.update_state(self.config, {"talk": talk.stored()}, model_node(self.team.entry))
+                reply = replace(reply, rated=talk.run.rated)
+            if ours or error in this_turn().errors:
+                return replace(reply, failed=True, error=next(iter(this_turn().errors[-1:]), None) if ours else error)
             if reply.rollback:
                 error.stalwart_rollback = reply.rollback  # type: ignore[attr-defined]
                 error.add_note(f"The run was rolled back.\n{reply.rollback}")
@@ -253,7 +259,7 @@ class _Held:
         self.values = self.team.graph.get_state(self.config).values
         return self._ended(run, [why], None)
 
-    def _ended(self, run: str | None, lines: Collection[str], report: Any) -> Reply:
+    def _ended(self, run: str | None, lines: Collection[str], report: Report | None) -> Reply:
         self.talk = Talk.of(self.values) if "talk" in self.values else None
         calls = [call for call in self.rail.history(self.session) if call.run == run]
         return telling.reply_of_ended(self.team, self.talk, self.values.get("messages", ()), calls, lines, report)
@@ -261,12 +267,6 @@ class _Held:
     def _run_id(self) -> str:
         turns = (each for each in reversed(self.values.get("messages", ())) if isinstance(each, HumanMessage))
         return next((str(turn.id) for turn in turns), "")
-
-
-def _turn() -> Turn:
-    turn = TURN.get()
-    assert turn is not None
-    return turn
 
 
 def name_of(given: object, what: str) -> str:

@@ -55,8 +55,10 @@ class AgentFile:
     tools: Mapping[str, Tool]
     stores: Mapping[str, Store] = field(default_factory=dict)
     budget: Mapping[str, Any] = field(default_factory=dict)
-    #: The files and folders that hold the tools' code, by the name that agent.yaml gives each.
+    #: The Python files of tools, by the name that agent.yaml gives each.
     modules: Mapping[str, Path] = field(default_factory=dict)
+    #: Where the rest of the tools' code is; None for the folder of agent.yaml.
+    code: Sequence[Path] | None = None
     rulebook: RuleSource | None = None
     runs: Literal["atomic", "stop"] = "atomic"
     max_steps: int = MAX_STEPS

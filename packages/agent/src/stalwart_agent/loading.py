@@ -57,14 +57,14 @@ def read(path: StrPath, *, fetch: bool, transport: Any, given: Collection[str]) 
         sources.add_kinds(keys["tool_kinds"])
     agents = {name: _member(name, declared[name], entry, sources.tools, entries) for name, entry in entries.items()}
     _require_means(keys, entries, agents, given)
-    code = {node.text("each of `code`"): existing(node, folder) for node in _items(keys, "code")}
     return AgentFile(
         path=Path(path),
         agents=agents,
         tools=sources.tools,
         stores=dict(_stores(keys["stores"], agents, sources.tools)) if "stores" in keys else {},
         budget=budget_of(keys["budget"]) if "budget" in keys else {},
-        modules=sources.modules | code,
+        modules=sources.modules,
+        code=[existing(node, folder) for node in keys["code"].items()] if "code" in keys else None,
         rulebook=_rulebook(keys["rulebook"], folder) if "rulebook" in keys else None,
         runs="stop" if "runs" in keys and keys["runs"].choice("`runs`", ("atomic", "stop")) == "stop" else "atomic",
         max_steps=whole(keys["max_steps"], "`max_steps`", 1) if "max_steps" in keys else MAX_STEPS,
@@ -111,7 +111,7 @@ def _known(nodes: list[Node], known: Collection[str], problem: str) -> list[str]
 def _member(name: str, node: Node, entry: dict[str, Node], tools: Collection[str], agents: Collection[str]) -> Member:
     with at_line(node.key_at):
         require_name(name)
-    words = {key: entry[key].text(f"`{key}`").strip() for key in ("model", "system") if key in entry}
+    words: dict[str, Any] = {key: entry[key].text(f"`{key}`").strip() for key in ("model", "system") if key in entry}
     if "model" in words and not all(part.strip() for part in words["model"].partition(":")):
         entry["model"].fail('`model` must be "provider:model", as in "anthropic:claude-sonnet-5-5"')
     choices = {"privilege": PRIVILEGES, "on_unread": ON_UNREAD}

@@ -91,7 +91,7 @@ def _message(given: Any) -> AIMessage:
     message = AIMessage("", id=new_id())
     for part in given if isinstance(given, list | tuple) else [given]:
         if isinstance(part, str) or (isinstance(part, Mapping) and part.get("type") == "text"):
-            message.content += part if isinstance(part, str) else str(part.get("text", ""))
+            message.content = f"{message.content}{part if isinstance(part, str) else part.get('text', '')}"
             continue
         try:
             call = read_call(part)

@@ -15,6 +15,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 
+from stalwart_agent.state import Talk
 from stalwart_agent.tools import Tool
 from stalwart_agents import NothingHappened, UsageError, catalogue
 from stalwart_agents.catalogue.results import is_error, read_result
@@ -27,11 +28,13 @@ LOOP: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("stalwart_loop",
 
 @dataclass
 class Turn:
-    """What the tools of the turn under way share."""
+    """What the steps of the turn under way share."""
 
     user: str
     #: Whether the plan goes on past a call that the person has just said no to.
     skips: bool = False
+    #: The conversation as the latest step has it, which may not have been saved.
+    talk: Talk | None = None
     #: What its tools have raised.
     errors: list[Exception] = field(default_factory=list)
 
@@ -39,11 +42,15 @@ class Turn:
 TURN: ContextVar[Turn | None] = ContextVar("stalwart_turn", default=None)
 
 
+def this_turn() -> Turn:
+    if (turn := TURN.get()) is None:
+        raise UsageError("no turn is running: this works only inside an `Agent`'s `chat` or `confirm`")
+    return turn
+
+
 def current_user() -> str:
     """Give the `user` whose turn is running, to a tool or a model function. No message can change it."""
-    if (turn := TURN.get()) is None:
-        raise UsageError("`current_user` works only in a tool or a model that an `Agent` is running")
-    return turn.user
+    return this_turn().user
 
 
 def finished(value: Any) -> Any:
@@ -79,11 +86,9 @@ class Runner(BaseTool):
         try:
             result = read_result(self._run(input["args"]))
         except Exception as error:
-            logger.warning(
-                "`%s` raised %s", self.name, type(error).__name__, exc_info=logger.isEnabledFor(logging.INFO)
-            )
-            if turn := TURN.get():
-                turn.errors.append(error)
+            if not isinstance(error, NothingHappened):
+                logger.warning("`%s` raised %s: %s", self.name, type(error).__name__, error)
+            this_turn().errors.append(error)
             if self.checked.kind_of(input["args"]) != "read":
                 raise
             # A read that failed has changed nothing, so a model may try something else.

@@ -101,9 +101,9 @@ class _Serde(JsonPlusSerializer):
         return super().loads_typed(data)
 
 
-def _with_wide(value: Any, kind: type, change: Callable[[Any], object]) -> Any:
+def _with_wide(value: Any, kind: type[int] | type[Decimal], change: Callable[[Any], object]) -> Any:
     def walk(part: Any) -> Any:
-        if type(part) is kind:
+        if isinstance(part, kind):
             return change(part) if abs(part) >= 2**63 and part == int(part) else part
         if isinstance(part, dict):
             return {key: walk(item) for key, item in part.items()}

@@ -10,7 +10,7 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command
 
 from stalwart_agent.declared import LIMITS, AgentFile, Member
-from stalwart_agent.graph import describe
+from stalwart_agent.graph import describe, model_node
 from stalwart_agent.listening import Listener
 from stalwart_agent.models import Model
 from stalwart_agent.running import Runner, current_user
@@ -22,15 +22,16 @@ from stalwart_agents import Guardrail, UsageError
 from stalwart_agents.guardrails.adapting import plain
 from stalwart_dialogue.answers import Answerer, SourceIndex
 from stalwart_langgraph import Guard, StalwartToolNode
+from stalwart_verify.graphs import Graph
 
 
 class Team:
     """All that the conversations with one agent share. None of it belongs to a user."""
 
-    def __init__(self, declared: AgentFile, entry: str, rail: Guardrail) -> None:
+    def __init__(self, declared: AgentFile, entry: str, rail: Guardrail, description: Graph | None = None) -> None:
         self.declared, self.entry, self.rail = declared, entry, rail
         self.agents = declared.team(entry)
-        self.description = describe(declared, rail.catalogue, entry)
+        self.description = description or describe(declared, rail.catalogue, entry)
         self.voice = Voice(rail.catalogue, declared.replies)
         #: The tools that a turn can reach.
         self.visible = {name: declared.tools[name] for agent in self.agents.values() for name in agent.tools}
@@ -82,20 +83,23 @@ class Team:
         runners = {name: Runner.of(tool, checked[name]) for name, tool in self.declared.tools.items()}
         self.guard = Guard(self.rail, self._context, "messages", {})
         self.guard.adopts = False
-        self.guard.undos = [runners[undo] for name in self.visible if (undo := checked[name].undo or "") in runners]
-        builder = StateGraph(State)
+        undos = {checked[name].undo for node in self.description.nodes for name in node.tools}
+        self.guard.undos = [runner for name, runner in runners.items() if name in undos]
+        builder, edges = StateGraph(State), [edge for edge in self.description.edges if edge.kind != "turn"]
         for node in self.description.nodes:
-            targets = [edge.target for edge in self.description.edges if edge.source == node.id]
+            targets = [edge.target for edge in edges if edge.source == node.id]
             if node.kind == "model":
-                model = _ModelNode(self, self.agents[str(node.agent)], targets)
+                model = _ModelNode(self, self.declared.agents[str(node.agent)], targets)
                 builder.add_node(node.id, model, destinations=tuple(targets))
                 continue
             if node.kind == "tools":
                 tools = StalwartToolNode([runners[name] for name in node.tools], self.rail, handle_tool_errors=False)
                 tools.guard = self.guard
                 builder.add_node(node.id, tools)
-            for target in targets:
-                builder.add_edge(node.id, target)
+            if len(targets) == 1:
+                builder.add_edge(node.id, targets[0])
+            elif targets:  # The start of a file that holds several teams.
+                builder.add_conditional_edges(node.id, lambda _: model_node(self.entry), targets)
         return builder.compile(name=self.entry)
 
 

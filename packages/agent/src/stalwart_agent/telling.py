@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.messages import AnyMessage, HumanMessage
 
 from stalwart_agent.reply import Reply, Waiting
-from stalwart_agent.state import Talk, calls_of_run
+from stalwart_agent.state import Run, Talk, calls_of_run
 from stalwart_agent.team import Team
 from stalwart_agent.voice import attempt_of
 from stalwart_agents.guardrails import CallRecord
@@ -57,7 +57,8 @@ def reply_of_ended(
     """Tell of a run that failed, was cancelled or was rolled back. The ledger says what became of its writes."""
     told = list(_told(team, messages, calls, report))
     text = team.voice.relay([*(line for _, line in told), *lines], [each for each, _ in told], _turns(messages))
-    return Reply(text, rated=talk and talk.run.rated, agent=(talk and talk.run.agent) or None, rollback=report)
+    run = talk.run if talk else Run()
+    return Reply(text, rated=run.rated, agent=run.agent or None, rollback=report)
 
 
 def _told(

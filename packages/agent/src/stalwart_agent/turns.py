@@ -1,5 +1,6 @@
 """An agent's model node, which chooses a run's next step: by the reader first, and by the model only where allowed."""
 
+import logging
 import time
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -12,16 +13,19 @@ from langgraph.types import Command, interrupt
 from stalwart_agent.declared import Member
 from stalwart_agent.graph import model_node, tools_node
 from stalwart_agent.models import new_id, tool_call
-from stalwart_agent.running import TURN
+from stalwart_agent.running import this_turn
 from stalwart_agent.state import State, Talk, calls_of_run
 from stalwart_agent.voice import attempt_of
-from stalwart_agents import ModelUnavailable, RunTooLong
+from stalwart_agents import ModelKeyMissing, ModelUnavailable, RunTooLong
 from stalwart_dialogue.answers.answerer import MAX_QUESTION
 from stalwart_dialogue.reader import Plan
+from stalwart_dialogue.reader.context import Context
 from stalwart_langgraph.messages import mark_of
 
 if TYPE_CHECKING:
     from stalwart_agent.team import Team
+
+logger = logging.getLogger("stalwart_agents")
 
 #: Starts the name of the tool by which a model hands off.
 TRANSFER = "transfer_to_"
@@ -40,7 +44,7 @@ class Step:
     def __init__(self, team: "Team", agent: Member, state: State, session: str) -> None:
         self.team, self.agent, self.session, self.voice = team, agent, session, team.voice
         self.messages, self.talk = state["messages"], Talk.of(state)
-        self.run = self.talk.run
+        self.run, this_turn().talk = self.talk.run, self.talk
         self.calls = calls_of_run(self.messages)
         self.attempts = [attempt_of(proposed) for proposed in self.calls]
 
@@ -77,7 +81,7 @@ class Step:
             return self._conclude(plan)  # The value could not be looked up, so the person is asked for it.
         if outcome == "unknown":
             raise RunFailed
-        skipped = outcome == "declined" and (turn := TURN.get()) and turn.skips
+        skipped = outcome == "declined" and this_turn().skips
         if self.run.todo and (outcome == "done" or skipped):
             return self._next_call()
         results = [
@@ -118,21 +122,23 @@ class Step:
             try:
                 if text := str(self._ask_model(self.messages, []).text):
                     return self._say(self._checked(text))
-            except (ModelUnavailable, RunFailed):
-                pass  # The run itself has succeeded, and the phrasings can still tell of it.
+            except (ModelKeyMissing, ModelUnavailable, RunFailed) as error:  # The run itself has succeeded.
+                logger.warning("the phrasings are the reply, since the model could not write it: %s", error)
         return self._finish(*sums)
 
     def _unread(self, text: str, plan: Plan) -> Move:
-        self.talk.context = plan.context
+        # Whatever answers this turn comes between the reader's last question and the next turn, which may be a "yes".
+        context = Context.from_json(plan.context)
+        self.talk.context = Context(context.version, mentions=context.mentions).to_json()
         policy = self.agent.words.get("on_unread") or self.talk.settings.get("on_unread")
         if policy == "answer" and (answerer := self.team.answerer(self.talk.settings, self._write)):
             return self._finish(answerer.ask(text[:MAX_QUESTION]).text)
         if policy in ("model", "ask") and self.team.model_of(self.agent):
             if policy == "ask" and interrupt({"offer": self.messages[-1].id}) != "approve":
                 return self._finish(self.voice.text("not_passed"))
-            # The model's answer comes between this turn and the next, which the reader must not join to it.
-            self.run.by, self.talk.context = "model", {**plan.context, "unread": []}
+            self.run.by = "model"
             return self._by_model()
+        self.talk.context = plan.context
         again = self.talk.asked_again = not self.talk.asked_again
         return self._finish(self.voice.text("again") if again else self.voice.text("refused", reason=plan.reason))
 

@@ -1,0 +1,1 @@
+"""The `stalwart` commands of this distribution."""
