@@ -63,6 +63,14 @@ def test_what_is_written_out_gives_a_guardrail_the_same_kinds(run):
     assert Guardrail(tools="tools.json", record=False).kinds["getToken"] == "write"
 
 
+def test_a_description_cut_inside_a_character_is_still_written_out(run):
+    Path("cut.json").write_text(json.dumps([{"name": "get_order", "description": "cut \ud83d"}]))
+
+    run("import", "cut.json", "--out", "tools.json")
+
+    assert json.loads(Path("tools.json").read_text())["tools"][0]["description"] == "cut ?"
+
+
 def test_kinds_overrule_a_source(run):
     Path("kinds.yaml").write_text("get_order: write\nupdate_order: {undo: update_order}")
     assert kinds(run("import", SOURCES[0], "--kinds", "kinds.yaml", "--json"))["get_order"] == "write"

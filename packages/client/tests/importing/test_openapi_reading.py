@@ -87,6 +87,13 @@ def test_read_only_fields_are_no_inputs_at_any_depth(api):
     assert not api.accepts(name="a", id="1")
 
 
+@pytest.mark.parametrize("most", [1.7976931348623157e308, "1.7976931348623157E+308", 2**63 - 1, 10**16 - 1, 2**53 - 1])
+def test_a_types_own_range_as_a_limit_does_no_harm(api, most):
+    api.one(requestBody=body({"properties": {"amount": {"type": "number", "minimum": 0, "maximum": most}}}))
+
+    assert (api.accepts(amount=5), api.accepts(amount=-1)) == (True, False)
+
+
 def test_an_optional_body_is_left_out_or_sent_whole(api):
     api.one(requestBody=body({"properties": {"a": TEXT, "b": TEXT}, "required": ["a"]}, required=False))
 

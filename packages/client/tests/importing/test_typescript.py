@@ -190,6 +190,14 @@ def test_no_tag_is_passed_over_in_silence(text, reason):
     assert (reason in skipped.reason, skipped.at.line) == (True, 1)
 
 
+@pytest.mark.parametrize("comment", ["Look it up. @read.", "@read - Look it up.", "@read @description Look it up."])
+def test_a_description_is_found_wherever_it_is_written(comment):
+    source = project(tools=f"/** {comment} */ export function f(rate = 1.5) {{}}")
+
+    assert source.tools[0].definition["description"] == "Look it up."
+    assert (accepts(source, rate=2), accepts(source, rate="2")) == (True, False)
+
+
 def test_a_project_with_no_tags_is_an_error():
     with pytest.raises(CatalogueError, match="tag each exported TypeScript function"):
         project(tools="export function f() {}")

@@ -132,10 +132,11 @@ def _write(out: Path, source: Source, catalogue: Catalogue) -> None:
     """Write the tools, and beside them what their sources declare, for which a tool list has no place."""
     tools = []
     for tool in source.tools:
-        # Read without its kinds, a declared write must still be one.
         known = catalogue.tools[tool.name]
-        writes = known.kind_reason == "declared" and known.kind != "read"
-        tools.append({**tool.definition, **({"annotations": {"readOnlyHint": False}} if writes else {})})
+        written = {**tool.definition, "description": known.description.encode(errors="replace").decode()}
+        if known.kind_reason == "declared" and known.kind != "read":
+            written["annotations"] = {"readOnlyHint": False}  # Read without its kinds, a write must still be one.
+        tools.append(written)
     encoded = msgspec.json.Encoder(decimal_format="number").encode({"tools": tools})
     out.write_bytes(msgspec.json.format(encoded, indent=2) + b"\n")
     words = {tool.name: json.loads(canonical(exact(tool.words))) for tool in source.tools if tool.words}

@@ -1,5 +1,6 @@
 """Makes an operation's schemas stand alone, as a request sees them. The engine translates their dialect."""
 
+import re
 from collections.abc import Iterator, Set
 from typing import Any
 
@@ -20,6 +21,8 @@ _ONE = (
 _MANY = ("allOf", "anyOf", "oneOf", "prefixItems", "items")
 _NAMED = ("properties", "patternProperties", "dependentSchemas")
 _DROPPED = ("$id", "$defs", "definitions", "example", "examples")
+# Generators write a float's own range, which is more than the engine's numbers can reach.
+_FLOAT_RANGE = re.compile(r"[eE]\+?308$|^-?[0-9]{309}")
 # With one of these, the named fields are not the whole story.
 _NOT_FLAT = (
     "oneOf",
@@ -95,6 +98,8 @@ class Schemas:
                 schema[word] = self._as_input(value)
             elif word == "required" and isinstance(value, list):
                 schema[word] = [name for name in map(str, value) if name not in hidden]
+            elif word in ("minimum", "maximum") and _FLOAT_RANGE.search(str(value)):
+                schema[word] = None
             elif word == "$ref":
                 schema[word] = self._refer(str(value))
         if given.get("x-nullable") is True:

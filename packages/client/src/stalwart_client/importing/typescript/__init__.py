@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,7 @@ def _read_file(scope: Scope, types: Types, source: Source) -> None:
                     raise Unusable("it is tagged but not exported: export it")
                 if len(tagged) > 1:
                     raise Unusable("several of its overloads are tagged, and a tool has one signature: tag one")
-                definition = {"name": exported[name], "description": declared.doc.text}
+                definition = {"name": exported[name], "description": declared.doc.description}
                 schema = {"inputSchema": _schema(declared, types)}
                 source.tools.append(SourceTool(definition=definition | schema, words=_words(declared.doc), at=at))
             except Unusable as cause:
@@ -115,7 +116,7 @@ def _arguments(parameter: SgNode, doc: Doc, types: Types, context: Context, alon
     name, default = pattern.text().removeprefix("..."), _default(parameter.field("value"))
     if written:
         schema = types.schema(written, context)
-    elif isinstance(default.get("default"), str | int):
+    elif isinstance(default.get("default"), str | int | Decimal):
         schema = {"type": constant(default["default"])["type"]}
     else:
         raise Unusable(f"its parameter `{name:.40}` has no type: give it one")

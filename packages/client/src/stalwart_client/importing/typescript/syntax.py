@@ -14,7 +14,7 @@ from stalwart_client.importing.definitions import Unusable
 _WORDS = {"true": True, "false": False, "null": None}
 _WRAPPERS = ("as_expression", "satisfies_expression", "parenthesized_expression")
 # A tag's name ends a word, so `@readonly` is not `@read`. In backticks or braces it is prose.
-_TAG = re.compile(r"(?<!\S)@([A-Za-z_]+)(?!\S)")
+_TAG = re.compile(r"(?<!\S)@([A-Za-z_]+)[.,:;]?(?!\S)")
 _PARAM = re.compile(r"(?:\{.*?\}+ *)?\[?([\w$.]+)(?:=[^\]]*)?\]?:? *(?:- )?(.*)")
 
 
@@ -30,6 +30,12 @@ class Doc(NamedTuple):
         body = " ".join(line.strip().removeprefix("*") for line in comment.text()[2:-2].splitlines())
         text, *rest = (" ".join(part.split()) for part in _TAG.split(body))
         return cls(text, tuple(zip(map(str.lower, rest[::2]), rest[1::2], strict=True)), line_of(comment))
+
+    @property
+    def description(self) -> str:
+        """Its opening text, and what follows the tags that people describe a function under."""
+        described = (text.lstrip("- ") for tag, text in self.tags if tag in ("summary", "description", "read", "write"))
+        return " ".join(filter(None, (self.text, *described)))
 
     def parameters(self) -> dict[str, str]:
         """Give each `@param`'s text by its name, which for `options.limit` is `limit`."""

@@ -67,7 +67,7 @@ def with_doc(schema: Schema, doc: Doc) -> Schema:
                 raise Unusable(f"`@{word}` must be followed by a number alone") from None
     if "integer" in tags:
         notes |= {"type": "integer"} if schema.get("type") == "number" else {"multipleOf": 1}
-    return schema | notes | ({"description": doc.text} if doc.text else {})
+    return schema | notes | ({"description": doc.description} if doc.description else {})
 
 
 class Types:
