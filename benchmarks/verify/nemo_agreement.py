@@ -3,8 +3,9 @@
     python benchmarks/verify/nemo_agreement.py [COUNT [FIRST_SEED]]
 
 Half of the generated policies are 1.0 and half 2.x. Each SAT is replayed on the runtime, and each certificate is
-checked. An UNSAT or a void verdict meets random conversations there; how often the same conversations stumble on a
-real SAT shows how much that is worth.
+checked. An UNSAT or a void verdict meets probes there: the conversation that a search over every action's results
+finds, if any, and others that differ in one step from a conversation that pays. How often the same probes expose a
+real SAT shows how much that is worth. A thousand policies take about two minutes.
 """
 
 import os
@@ -20,7 +21,7 @@ from stalwart_verify.colang import properties, verify
 os.environ["NEMO_GUARDRAILS_NO_USAGE_STATS"] = "1"
 TESTS = Path(__file__).parents[2] / "packages/verify/tests/colang"
 generated, nemo = (SimpleNamespace(**runpy.run_path(TESTS / name)) for name in ("generated.py", "oracle.py"))
-CONVERSATIONS = 2
+CONVERSATIONS = 4
 
 
 def wheel():
@@ -34,7 +35,7 @@ def wheel():
     print(f"{len(files)} files of the wheel parse; their {len(actions)} guarded actions: {dict(worst)}")
 
 
-def agreement(count=10_000, first=0):
+def agreement(count=1000, first=0):
     verdicts, wrong, stumbled = Counter(), [], []
     for seed in range(first, first + count):
         text = generated.policy(seed)
@@ -49,7 +50,7 @@ def agreement(count=10_000, first=0):
         if (done := verdicts.total()) % 500 == 0 or done == count:
             print(
                 f"{done:,} policies: {dict(verdicts)}, {1 - verdicts['STALL'] / done:.1%} decided; NeMo disagrees on "
-                f"{wrong or 'none'}; random conversations find {sum(stumbled)} of {len(stumbled)} SATs",
+                f"{wrong or 'none'}; the probes find {sum(stumbled)} of {len(stumbled)} SATs",
                 flush=True,
             )
     return int(bool(wrong))

@@ -54,6 +54,20 @@ def test_nothing_ships_unless_it_was_proved(provider, policies):
     assert (result.status, result.shipping_candidate, result.certificate) == ("SAT", None, None)
 
 
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [
+        ("anthropic", {"stop_reason": "max_tokens", "content": [{"type": "text", "text": SAFE}]}),
+        ("openai", {"choices": [{"finish_reason": "length", "message": {"content": SAFE}}]}),
+    ],
+)
+def test_a_draft_that_was_cut_short_does_not_ship(provider, name, answer):
+    provider.script = [(200, answer, {})]
+
+    with pytest.raises(ModelUnavailable, match="ran out of tokens"):
+        generate(provider=name)
+
+
 def test_a_model_cannot_have_a_file_read(provider):
     Path("safe.yaml").write_text(SAFE)
     provider.script = ["safe.yaml"]

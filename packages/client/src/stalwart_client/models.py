@@ -134,6 +134,12 @@ class Model:
         if answer.status != 200:
             said = self._without_key(_found(answer.body, "error", "message") or "it gave no reason")
             raise ModelUnavailable(f"{where} answered {answer.status}: {said[:300]}")
+        # Half a policy may well be proved, and lack the rest of its rules.
+        if (
+            _found(answer.body, "stop_reason") == "max_tokens"
+            or _found(answer.body, "choices", 0, "finish_reason") == "length"
+        ):
+            raise ModelUnavailable(f"{where} ran out of tokens before it had finished: ask for less at a time")
         if self.provider == "anthropic":
             blocks = _found(answer.body, "content", kind=list) or []
             text = "".join(str(block.get("text", "")) for block in blocks if isinstance(block, dict))

@@ -1,4 +1,4 @@
-"""NeMo's own runtime is the judge. benchmarks/verify/nemo_agreement.py asks it the same on 10,000 policies."""
+"""NeMo's own runtime is the judge. benchmarks/verify/nemo_agreement.py asks it the same on any number of policies."""
 
 import random
 from collections import Counter

@@ -4,6 +4,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from stalwart_agents.rules.colang.program import action_name
 from stalwart_verify.colang import hunt, properties, verify
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:(nemoguardrails|pydantic|lark)")
@@ -157,13 +158,19 @@ define flow transfer
     do look up
     execute transfer_funds
 """
+LOOK_UP = SHARED.replace("$amount < 100", "$is_verified")
 
 
-@pytest.mark.parametrize("text", [SIGN_IN, RAILS, SHARED], ids=["a sign-in subflow", "rails", "a shared helper"])
+@pytest.mark.parametrize("text", [SIGN_IN, RAILS, SHARED, LOOK_UP], ids=["sign-in", "rails", "a helper", "a look-up"])
 def test_a_policy_as_teams_write_it_passes_the_gate(text):
     result = hunt(text, gate="low")
     assert (result.findings, result.undecided) == ((), ())
     assert result.asked
+
+
+def test_a_look_up_that_a_guard_is_there_for_needs_it_on_every_path():
+    (finding,) = hunt(LOOK_UP.removesuffix("    execute transfer_funds\n")).findings
+    assert finding.rule == "unguarded-path"
 
 
 def test_the_rows_of_a_sign_in_subflow_are_its_guards_and_a_stall_comes_with_a_repair():
@@ -185,11 +192,26 @@ def test_a_search_that_could_not_try_every_value_leaves_the_question_undecided()
     assert not hunt(text, gate="critical").passed
 
 
-def test_a_fault_is_found_behind_input_and_output_rails(nemo):
-    text = RAILS.replace('first."\n    abort', 'first."')
+CAPPED = RAILS.replace("Sorry, sign in first.", "That is too much.").replace("not $authenticated", "$authenticated < 9")
+
+
+@pytest.mark.parametrize(
+    ("sound", "old", "new", "rule"),
+    [
+        (RAILS, 'first."\n    abort', 'first."', "refusal-without-stop"),
+        (CAPPED, 'much."\n    abort', 'much."', "refusal-without-stop"),
+        (RAILS, "not $allowed", "$allowed == False", "check-returns-none"),
+        (SIGN_IN, "    if not $authenticated", "    if $authenticated == False", "check-returns-none"),
+        (RAILS, "await TransferFundsAction()", "await CheckLimitAction() and TransferFundsAction()", None),
+    ],
+    ids=["no abort", "no abort at a cap", "a rail stops only False", "a sign-in stops only False", "a group"],
+)
+def test_a_slip_in_such_a_policy_is_found_and_happens_in_nemo(nemo, sound, old, new, rule):
+    text = sound.replace(old, new)
     (finding,) = hunt(text).findings
-    assert (finding.rule, finding.fix.patched_policy) == ("refusal-without-stop", RAILS)
-    assert "transfer_funds" in dict(nemo.runtime_for(text).replay(finding.reproduction))
+    assert finding.rule == (rule or "check-beside-action")
+    assert finding.fix.patched_policy == sound or not rule
+    assert action_name(finding.reproduction.steps[-1].name) in dict(nemo.runtime_for(text).replay(finding.reproduction))
 
 
 def test_a_guard_that_can_never_pass_is_a_finding_too():

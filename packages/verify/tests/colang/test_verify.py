@@ -168,3 +168,11 @@ def test_a_flow_is_not_taken_for_the_action_of_the_same_name():
         *("UNSAT", "UNSAT"),
         "SAT",
     ]
+
+
+@pytest.mark.parametrize(("pattern", "proved"), [("(?i)send money", True), ("(?i)send money|OUT", False)])
+def test_a_flow_that_waits_for_a_pattern_races_only_with_those_whose_text_fits_it(pattern, proved):
+    sign_out = 'flow sign out\n  global $auth\n  user said "sign out"\n  $auth = False\n'
+    text = newer("if $auth", f"  {AWAIT_PAY}", more=sign_out, main=["activate sign out"])
+    text = text.replace('"pay"', f'(regex("{pattern}"))')
+    assert (verify(text, "pay", "auth").status == "UNSAT") is proved

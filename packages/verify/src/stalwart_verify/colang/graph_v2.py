@@ -5,8 +5,10 @@ interference. Of flows that want different actions at once, all but one fail. A 
 and its failure passes up to the nearest `when … else`.
 """
 
+import ast
 import re
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import cache
 
 from stalwart_agents.rules.colang.expressions import VARIES, constant, read
@@ -28,6 +30,7 @@ from stalwart_verify.colang.graph import ANYTIME, Arc, Enter, Graph, Point, Put,
 from stalwart_verify.colang.scopes import LOCAL, Frame, local
 
 _STARTUP = Turn("startup")
+_ANOTHER_TEXT = "a text that no flow names"
 _CANNOT_FAIL = re.compile(r'(?:not )?\$\w+|True|False|None|\d+|"[^{}]*"')
 
 
@@ -36,6 +39,7 @@ class GraphV2(Graph):
         program = self.program
         sent = {spec.name for flow in program.flows.values() for _, spec in flow.specs() if spec.kind == "send"}
         self._sent = sent
+        self._texts = {spec.name for flow in program.flows.values() for _, spec in flow.specs() if spec.kind == "user"}
         ends = [
             dict(spec.arguments)
             for flow in program.flows.values()
@@ -196,8 +200,16 @@ class GraphV2(Graph):
         if waits:
             from_outside = spec.kind == "user" or (spec.kind == "event" and spec.exact and spec.name not in self._sent)
             # The library's flow that waits may have been ended early too.
-            turn = Turn("user", spec.name) if from_outside and not self._finishable else ANYTIME
+            turn = Turn("user", self._intent(spec)) if from_outside and not self._finishable else ANYTIME
         self._resume(done, Point(frames, turn), case, None)
+
+    def _intent(self, spec: Spec) -> str:
+        """Give what ends a wait. A pattern that fits none of the texts that flows wait for wakes none of those."""
+        match spec.kind == "user" and spec.arguments and read(spec.arguments[0][1]):
+            case ast.Call(ast.Name("regex"), [written]) if isinstance(pattern := constant(written), str):
+                with suppress(re.error):
+                    return ANYTHING if any(map(re.compile(pattern).search, self._texts)) else _ANOTHER_TEXT
+        return spec.name
 
     def _after(self, spec: Spec, frames: tuple[Frame, ...], turn: Turn) -> Turn:
         """Give the turn once a spec has started. Only flows whose first steps are the same both go on."""

@@ -131,7 +131,7 @@ class _Approach:
             if test not in always:
                 if len(self._tests) > MAX_NESTED or (excuses := self._excuses(test, always)) is None:
                     continue
-                parts = tuple(dict.fromkeys([*excuses, condition]))
+                parts = tuple(dict.fromkeys(map(_meant, [*excuses, condition])))
                 condition = Junction(False, parts) if parts[1:] else condition
             later = self._put_after(test, beyond)
             frame = _assumed(arc).frames[-1]

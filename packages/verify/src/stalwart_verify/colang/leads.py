@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from stalwart_agents.rules.colang.expressions import VARIABLE
+from stalwart_agents.rules.colang.linker import INPUT_RAILS
 from stalwart_agents.rules.colang.program import Do, Flow, Test
 from stalwart_verify.colang import words
 from stalwart_verify.colang.candidates import variables_read
@@ -12,7 +13,7 @@ from stalwart_verify.colang.graph import Graph
 from stalwart_verify.colang.guards import Guard, Site, sites
 from stalwart_verify.colang.logic import Atom, atoms, formula
 from stalwart_verify.colang.prover import graph_of
-from stalwart_verify.colang.repairs import Repair, declare_global
+from stalwart_verify.colang.repairs import Repair, as_a_flag, declare_global
 from stalwart_verify.colang.scopes import Frame, calls_of
 from stalwart_verify.colang.suspects import Suspect, as_meant, suspects
 from stalwart_verify.colang.translate import Ask
@@ -97,10 +98,13 @@ class Leads:
             and any(atom[:3:2] == (condition.term, "False") for atom in atoms(tested))
         ):
             cause = f"line {each.line} stops only False, not a variable that is unset or a check that {fails}"
-            yield self._lead(site, each.condition, "check-returns-none", "high", each.line, cause, None, subject)
+            repair = as_a_flag(self.program, each.line)
+            yield self._lead(site, each.condition, "check-returns-none", "high", each.line, cause, repair, subject)
             return
         cause = f"what line {each.line} tests can change before line {site.line}"
-        yield self._lead(site, each.condition, "stale-guard", "high", each.line, cause)
+        # Input rails run on every message, whatever the flow that hears it has tested.
+        if not any(INPUT_RAILS in frame.flow.traits for frame in site.frames):
+            yield self._lead(site, each.condition, "stale-guard", "high", each.line, cause)
         if (
             isinstance(condition, Atom)
             and condition.term.name in each.results
@@ -198,8 +202,12 @@ class Leads:
 
     def _of_bare_paths(self) -> Iterator[Lead]:
         guarded: dict[str, tuple[Site, Guard]] = {}
+        last = {(site.frames[0].flow, each.line): site for site in self.meant for each in site.guards}
         for site in self.meant:
             for each in site.guards:
+                # A look-up on the way to another action is not what the guard is for.
+                if words.suggests("reads", site.event) and last[site.frames[0].flow, each.line] is not site:
+                    continue
                 flags = [atom for atom in atoms(formula(each.condition)) if not words.is_alarm(atom)]
                 if any(
                     words.is_true(atom)

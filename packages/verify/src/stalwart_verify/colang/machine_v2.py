@@ -7,7 +7,19 @@ from functools import lru_cache
 from typing import Any, Self
 
 from stalwart_agents.rules.colang.linker import OUTPUT_RAILS, hooks, library
-from stalwart_agents.rules.colang.program import Abort, Assign, Do, Flow, Global, Jump, Return, Select, Spec, Test
+from stalwart_agents.rules.colang.program import (
+    Abort,
+    Assign,
+    Do,
+    Flow,
+    Global,
+    Instruction,
+    Jump,
+    Return,
+    Select,
+    Spec,
+    Test,
+)
 from stalwart_verify.colang.candidates import Values
 from stalwart_verify.colang.evaluate import Evaluator, Raises, Reference, Unsure
 from stalwart_verify.colang.machine import Machine, Move, Open, Target
@@ -143,7 +155,7 @@ class MachineV2(Machine):
             self._drain()
             if ready := [(number, each) for number, each in self._ready if self._is_live(number, each)]:
                 self._ready = []
-                self._check_alone([*(each[0][0][1] for each in pending), *(member for _, member in ready)])
+                self._check_alone([member for _, member in ready], [each[0][0][1] for each in pending])
                 pending.append(self._act(ready))
                 continue
             pending = [
@@ -165,10 +177,10 @@ class MachineV2(Machine):
                     self._wake(number, self._runs[number].members.index(member), value, Reference(return_value=value))
         raise Unsure("a turn has too many events")
 
-    def _check_alone(self, members: list[_Member]) -> None:
+    def _check_alone(self, ready: list[_Member], running: list[_Member]) -> None:
         """With `import guardrails` the library runs actions of its own around each message, which we leave out."""
-        speaks = len(members) > 1 and any(each.spec.kind == "bot" for each in members)
-        if "guardrails" in self.program.imports and (speaks or len({*map(self._wanted, members)}) > 1):
+        speaks = len(ready + running) > 1 and any(each.spec.kind == "bot" for each in ready + running)
+        if "guardrails" in self.program.imports and (speaks or len({*map(self._wanted, ready)}) > 1):
             raise Unsure("two flows act at once, and NeMo's rails decide which goes on")
 
     def _is_live(self, number: int, member: _Member) -> bool:
@@ -451,7 +463,7 @@ class MachineV2(Machine):
 def _through_rails(spec: Spec, line: int, rails: Flow, *, is_screened: bool) -> Flow:
     text = (("0", "$text"),)
     screen = Do(line, Spec("flow", rails.name, text if rails.parameters else ()))
-    steps = [
+    steps: list[Instruction] = [
         Global(line, _IN_PROGRESS),
         Assign(line, _IN_PROGRESS, "True"),
         screen,

@@ -1,5 +1,6 @@
 """Changes to a policy's text. They leave every other line, its comments and its line endings as they were."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,8 @@ from stalwart_agents.rules.colang.expressions import VARIABLE
 from stalwart_agents.rules.colang.program import Flow, Program
 from stalwart_verify.colang.logic import formula, written
 from stalwart_verify.colang.scopes import Frame, Scopes
+
+_AGAINST_FALSE = re.compile(r"(\$[\w.]+) +(==|!=|is not|is) +False\b")
 
 
 class Edit(NamedTuple):
@@ -93,6 +96,14 @@ def guard(scopes: Scopes, condition: str, frames: Sequence[Frame]) -> Repair:
     declarations = [f"{indent}global ${name}" for name in names if meant[name] == name != scopes.name(name, frame)]
     description = f"Straight before line {line}, refuse and `{stop_word(program)}` unless `{condition}`."
     return Repair(description, (Edit(line, 0, (*declarations, *refusal(program, indent, condition))),))
+
+
+def as_a_flag(program: Program, line: int) -> Repair | None:
+    """Have a test stop all that is falsy, where it stops only False."""
+    text = program.lines[line - 1]
+    mended = _AGAINST_FALSE.sub(lambda found: found[1] if found[2] in ("!=", "is not") else f"not {found[1]}", text)
+    description = f"Write `{mended.strip()}` at line {line}."
+    return Repair(description, (Edit(line, 1, (mended,)),)) if mended != text else None
 
 
 def declare_global(program: Program, name: str, flows: Sequence[Flow]) -> Repair:

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 from stalwart_agents.rules.colang.program import action_name
 from stalwart_verify.colang.logic import Atom
 
-Sense: TypeAlias = Literal["refusal", "permits", "forbids", "checks", "harmless", "rails"]
+Sense: TypeAlias = Literal["refusal", "permits", "forbids", "checks", "harmless", "reads", "rails"]
 
 
 @cache

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from stalwart_agents.errors import RuleSheetError
 from stalwart_agents.files import parse_yaml
 from stalwart_agents.rules.conditions import unparse
-from stalwart_agents.rules.rulebook import Names, Rule
+from stalwart_agents.rules.rulebook import Names, Rule, Rulebook
 from stalwart_agents.rules.sheet import SELECTORS
 from stalwart_verify.results import Property
 from stalwart_verify.sheets import editing
@@ -27,9 +28,10 @@ _ASKED = (*_SCOPE, "when", "unless", *_DEMANDS)
 
 @dataclass(frozen=True)
 class Question:
-    #: The sheet with one more rule, which keeps the variable true whenever the action starts.
-    patched: Sheet
+    #: One more rule, which keeps the variable true whenever the action starts; and the Rulebook and the sheet with it.
     rule: Mapping[str, object]
+    book: Rulebook
+    patched: Callable[[], Sheet]
     #: When the variable is falsy: for an unknown call, and for a concrete one.
     is_falsy: Callable[[Answer, History], Formula]
     was_falsy: Callable[[Scenario], bool]
@@ -75,20 +77,25 @@ def read_question(sheet: Sheet, tools: Tools, action: str, variable: str) -> Que
 
 
 def _question(sheet: Sheet, rule: Mapping[str, object], is_falsy: Any = None, was_falsy: Any = None) -> Question:
-    patched = sheet.rewritten(editing.with_rule(sheet.text, rule))
-    if patched.book.rules[:-1] != sheet.book.rules:
-        raise RuleSheetError("a rule cannot be added to this sheet as it is laid out: list its rules one to a dash")
+    book = sheet.book_with(rule)
+
+    @cache
+    def patched() -> Sheet:
+        made = sheet.rewritten(editing.with_rule(sheet.text, rule))
+        if made.book.rules != book.rules:
+            raise RuleSheetError("a rule cannot be added to this sheet as it is laid out: list its rules one to a dash")
+        return made
 
     def is_broken(answer: Answer, history: History) -> Formula:
-        say = Say(added := patched.book.rules[-1], answer.call, patched.book, history)
+        say = Say(added := book.rules[-1], answer.call, book, history)
         return some(
             say.refuses, every(say.asks, no(answer.waits_for(added.approver) if added.approver else answer.asked))
         )
 
     def was_broken(scenario: Scenario) -> bool:
-        return scenario.play(sheet).is_looser_than(scenario.play(patched))
+        return scenario.play(sheet).is_looser_than(scenario.play(patched()))
 
-    return Question(patched, rule, is_falsy or is_broken, was_falsy or was_broken)
+    return Question(rule, book, patched, is_falsy or is_broken, was_falsy or was_broken)
 
 
 def _names(sheet: Sheet, name: str) -> Names:

@@ -1,6 +1,7 @@
 """A rule sheet as it is proved: its text, its Rulebook, and the real guardrail that it makes."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from stalwart_agents import Guardrail
@@ -9,6 +10,7 @@ from stalwart_agents.errors import RuleSheetError
 from stalwart_agents.files import Node, parse_yaml
 from stalwart_agents.rules.rulebook import Rule, Rulebook
 from stalwart_agents.rules.sheet import read_sheet
+from stalwart_verify.sheets.editing import written
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,13 @@ class Sheet:
 
     def rewritten(self, text: str) -> "Sheet":
         return Sheet(text, self.file, self.catalogue)
+
+    def book_with(self, rule: Mapping[str, object]) -> Rulebook:
+        """Give the Rulebook with one more rule. It is read beside only what it can name, as a sheet may be long."""
+        facts = _lowered(self.node)["facts"].plain() if self.book.facts else {}
+        rules = [*(self.words_of(each) for each in self.book.rules if each.marks), rule]
+        part = self.rewritten(written({"facts": facts, "rules": rules}))
+        return replace(self.book, rules=(*self.book.rules, part.book.rules[-1]))
 
     def number_of(self, rule: Rule) -> int:
         return next(number for number, each in enumerate(self.book.rules) if each is rule)

@@ -77,8 +77,8 @@ class Tools:
 
     def scale(self, name: str, limit: Limit) -> int:
         """Give how many of a tool's own units a limit counts as one."""
-        tool = self.known(name)
-        return tool.arguments[limit.sum].scale if limit.scaled and tool and limit.sum in tool.arguments else 1
+        argument = tool.arguments.get(limit.sum or "") if (tool := self.known(name)) else None
+        return argument.scale if argument and limit.scaled else 1
 
     def kind(self, name: str) -> Choice:
         return Choice(f"the kind of {name}", KINDS)

@@ -36,8 +36,8 @@ def verify(sheet: Sheet, action: str, variable: str, profile: Profile = "patch")
         question = read_question(sheet, tools, action, variable)
     except RuleSheetError as error:
         return result(status=None, reason=f"The variable cannot be read: {error.problem}.")
-    tools = Tools(sheet.catalogue, [sheet.book, question.patched.book], action)
-    asked = set(tools.selected(question.patched.book.rules[-1].selector))
+    tools = Tools(sheet.catalogue, [sheet.book, question.book], action)
+    asked = set(tools.selected(question.book.rules[-1].selector))
     names = [name for name in tools.named(Names(at=sheet.node.at, patterns=(action,))) if name in asked]
     cases = [_case(sheet, tools, name, question, variable) for name in names]
     # That a tool never starts is an answer only to the question whether it can.
@@ -57,7 +57,7 @@ def verify(sheet: Sheet, action: str, variable: str, profile: Profile = "patch")
         reason = f"`{action}` cannot start while `{variable}` is falsy."
         return result(status="UNSAT", reason=reason, certificate=_certificate(proof, sheet, profile))
     for case in unproved:
-        if scenario := find(_wanted(sheet, case.tool, question), tools, [sheet, question.patched], [sheet]):
+        if scenario := find(_wanted(sheet, case.tool, question), tools, [sheet, question.patched()], [sheet]):
             at, proof = _place(sheet, tools, case.tool), prove([case]) if profile != "fast" else None
             found = result(
                 status="SAT",
@@ -122,12 +122,12 @@ def _certificate(proof: Proof, sheet: Sheet, profile: Profile) -> Certificate | 
 
 
 def _repaired(found: Verification, question: Question) -> Verification:
-    again = verify(question.patched, found.action, found.variable, "proof")
+    again = verify(question.patched(), found.action, found.variable, "proof")
     if again.status != "UNSAT":
         return found
     return replace(
         found,
         corrective_action=f"Add this rule: {written(question.rule)}",
-        patched_policy=question.patched.text,
+        patched_policy=question.patched().text,
         patched_certificate=again.certificate,
     )
