@@ -153,7 +153,8 @@ def test_an_agent_file_made_by_hand_has_a_graph():
         ),
         (
             RunTooLong(60, 61),
-            "the run took 61 steps and its limit is 60: raise max_steps, or give the agent fewer tools to choose between",
+            "the run took 61 steps and its limit is 60: raise max_steps,"
+            " or give the agent fewer tools to choose between",
             {"limit": 60, "steps": 61},
         ),
         (
@@ -206,7 +207,8 @@ def test_a_file_is_loaded_exported_and_verified(write):
 
     write(
         path,
-        "{agents: {desk: {tools: [get_order], hands_off_to: [billing]}, billing: {tools: [get_order]}}, tools: [{name: get_order}]}",
+        "{agents: {desk: {tools: [get_order], hands_off_to: [billing]}, "
+        "billing: {tools: [get_order]}}, tools: [{name: get_order}]}",
     )
     written = export(path, Path("agent.graph.json"))
     assert (written.name, json.loads(written.read_text())["format"]) == ("agent.graph.json", "qls-graph/1")

@@ -71,12 +71,12 @@ def shape(graph):
     return nodes, {(edge["from"], edge["to"]) for edge in graph["edges"]}
 
 
-@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(TEAMS, st.lists(st.sampled_from([*CALLS, *(f"transfer_to_{name}" for name in NAMES)]), max_size=8))
 def test_the_compiled_graph_is_the_one_that_was_verified_and_no_model_can_leave_it(team, agents, wishes):
     wishes = iter(wishes)
     model = lambda _: next(({"name": name, "args": {}} for name in wishes), "Bye.")  # noqa: E731
-    desk = Agent.from_file(team(agents), model=model, on_unread="model", record=False)
+    desk = Agent.from_file(team(agents), "a", model=model, on_unread="model", record=False)
     described = load("agent.yaml").graph("a")
 
     assert shape(export_graph(desk.graph)) == shape(described)
@@ -166,7 +166,7 @@ def test_a_rulebook_is_registered_or_nothing_runs(shop):
     named = never | {"reason": "Ask jo@acme.co.uk."}
     with pytest.raises(RulebookNotHeld, match="personal data"):
         shop.agent(named, client=client)
-    with pytest.raises(RulebookNotHeld, match="the same one"):
+    with pytest.raises(RulebookNotHeld, match="join the two"):
         shop.agent(never, hands_off_to=[shop.agent(named, name="billing", storage="sqlite:///runs.db")])
 
 

@@ -258,7 +258,8 @@ class Agent(Member):
         return self.client.feedback(feedback, self.name)
 
     def close(self) -> None:
-        """Close the connections to the database."""
+        """Close the connections to the database and to the tools' servers."""
+        self.declared.close()
         self._store.close()
         self.rail.close()
         if self._is_own_client:

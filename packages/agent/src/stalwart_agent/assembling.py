@@ -47,7 +47,7 @@ def with_settings(declared: AgentFile, given: Mapping[str, Any]) -> AgentFile:
 
 
 def gather(entry: Member, own: Mapping[str, tools.Tool], others: Sequence[AgentFile]) -> AgentFile:
-    """Join an agent to the teams that it hands off to. Their reply checks, documents and stores come with them."""
+    """Join an agent to the teams that it hands off to. Their settings stand where it has none of its own."""
     agents, listed = {entry.name: entry}, dict(own)
     for other in others:
         for name, agent in other.agents.items():
@@ -60,6 +60,7 @@ def gather(entry: Member, own: Mapping[str, tools.Tool], others: Sequence[AgentF
         agents=agents,
         tools=listed,
         stores={name: store for other in others for name, store in other.stores.items()},
+        storage=next((other.storage for other in others if other.storage), None),
         budget=next((other.budget for other in others if other.budget), {}),
         replies=next((other.replies for other in others if other.replies is not None), None),
         answers=next((other.answers for other in others if other.answers), None),
@@ -71,7 +72,7 @@ def with_rulebooks(declared: AgentFile, others: Sequence[AgentFile]) -> AgentFil
     books = [each.rulebook for each in (declared, *others) if each.rulebook is not None]
     for book in books:
         if book != books[0] and (name_of(book), True) != (name_of(books[0]), isinstance(book, str | Path)):
-            cure = "give every agent of a team the same one, which holds the rules of both"
+            cure = "join the two, and give the result only to the agent that turns start with"
             raise RulebookNotHeld(name_of(book), f"its team is checked against {name_of(books[0])}; {cure}")
     return replace(declared, rulebook=next(iter(books), None))
 

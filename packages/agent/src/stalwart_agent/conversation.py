@@ -7,20 +7,19 @@ from dataclasses import replace
 from typing import Any, Literal, TypeAlias, get_args
 from urllib.parse import quote
 
-from langchain_core.messages import HumanMessage, RemoveMessage
+from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.errors import InvalidUpdateError
 from langgraph.graph import END
-from langgraph.graph.message import REMOVE_ALL_MESSAGES
-from langgraph.types import Command
+from langgraph.types import Command, Overwrite
 
 from stalwart_agent import telling
 from stalwart_agent.graph import model_node
 from stalwart_agent.models import new_id
 from stalwart_agent.reply import Reply, Waiting
 from stalwart_agent.running import TURN, Turn, this_turn
-from stalwart_agent.state import Run, Talk
+from stalwart_agent.state import SERDE, Packed, Run, Talk, turn_of
 from stalwart_agent.storage import Memory, Saver
 from stalwart_agent.team import Team
 from stalwart_agent.turns import RunFailed
@@ -67,6 +66,11 @@ class Conversation:
         if not isinstance(text, str) or len(text) > MAX_TEXT:
             raise UsageError(f"a message must be text of at most {MAX_TEXT:,} characters")
         text, vouched = text.encode(errors="replace").decode(), _facts(facts)
+        if self._team.voice.checks:
+            screened = self._team.voice.screen(text)
+            if screened.held:
+                return Reply(screened.text)
+            text = screened.text
         yes = self._team.listener.bare_answer(text)
         # An answer is to what waited when it was sent, never to a question that was put while it queued.
         shown = [] if yes is None else self.waiting()
@@ -155,30 +159,30 @@ class _Held:
         return [(each, None) for each in telling.waiting_undos(self.team, self.values.get("messages", ()))]
 
     def reply(self) -> Reply:
-        assert self.talk is not None
-        return telling.reply_of(self.team, self.talk, self.values["messages"], [each for each, _ in self.waiting()])
+        return telling.reply_of(self.team, self.values, [each for each, _ in self.waiting()])
 
     def start(self, text: str, facts: dict[str, Any]) -> Reply:
-        voice, talk, messages = self.team.voice, self.talk, self.values.get("messages", [])
-        if voice.checks:
-            screened = voice.screen(text)
-            if screened.held:
-                return Reply(screened.text, [each for each, _ in self.waiting()])
-            text = screened.text
-        kept = with_results(messages, supersede(self.team.guard, Place(self.config), messages))
+        voice, talk, past = self.team.voice, self.talk, self._past()
         if talk and time.time() - talk.active > (IDLE_IN_A_DATABASE if self.rail.durable else IDLE):
             self.rail.end(self.session)
-            talk, kept = None, []
+            talk, past = None, []
         self.team.listener.refresh(now=talk is None)
-        talk = talk or Talk(user=this_turn().user, active=time.time(), settings=self.team.listener.settings)
+        talk = self.talk = talk or Talk(user=this_turn().user, active=time.time(), settings=self.team.listener.settings)
         talk.turns, talk.run = talk.turns + 1, Run()
-        if len(turns := [n for n, message in enumerate(kept) if isinstance(message, HumanMessage)]) >= MAX_TURNS:
-            kept = kept[turns[-MAX_TURNS // 2] :]
-        earlier = [RemoveMessage(REMOVE_ALL_MESSAGES), *kept] if len(kept) != len(messages) else []
         withdrawn = any(waiting.tool for waiting, paused in self.waiting() if paused)
         turn = HumanMessage(text, id=new_id())
-        reply = self._run({"messages": [*earlier, turn], "talk": talk.stored(), "facts": facts}, str(turn.id))
+        given = {"messages": Overwrite([turn]), "past": past, "talk": talk.stored(), "facts": facts}
+        reply = self._run(given, str(turn.id))
         return replace(reply, text=f"{voice.text('withdrawn')}\n{reply.text}") if withdrawn else reply
+
+    def _past(self) -> list[Packed]:
+        """Add the latest run to the earlier ones, with a result for each call that it left open."""
+        past = list(self.values.get("past", ()))
+        if turn := turn_of(self.values):
+            messages = self.values["messages"]
+            closed = with_results(messages, supersede(self.team.guard, Place(self.config), messages))
+            past.append((str(turn.content), *SERDE.dumps_typed(closed)))
+        return past[-MAX_TURNS // 2 :] if len(past) >= MAX_TURNS else past
 
     def decide(
         self, id: str, decision: Decision, by: str | None, roles: Collection[str], facts: dict[str, Any] | None
@@ -245,7 +249,7 @@ class _Held:
             if isinstance(error, InvalidUpdateError):
                 raise StateConflict(str(error).partition("\n")[0]) from error
             raise
-        self.talk, self.interrupts = Talk.of(self.values), self.values.get("__interrupt__", ())
+        self.interrupts = self.values.get("__interrupt__", ())
         self.is_finished = not self.interrupts
         return self.reply()
 
@@ -260,13 +264,11 @@ class _Held:
         return self._ended(run, [why], None)
 
     def _ended(self, run: str | None, lines: Collection[str], report: Report | None) -> Reply:
-        self.talk = Talk.of(self.values) if "talk" in self.values else None
         calls = [call for call in self.rail.history(self.session) if call.run == run]
-        return telling.reply_of_ended(self.team, self.talk, self.values.get("messages", ()), calls, lines, report)
+        return telling.reply_of_ended(self.team, self.values, calls, lines, report)
 
     def _run_id(self) -> str:
-        turns = (each for each in reversed(self.values.get("messages", ())) if isinstance(each, HumanMessage))
-        return next((str(turn.id) for turn in turns), "")
+        return str(turn.id) if (turn := turn_of(self.values)) else ""
 
 
 def name_of(given: object, what: str) -> str:

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from stalwart_agent.tools import Tool, catalogue_of
-from stalwart_agents.guardrails.adapting import RuleSource
+from stalwart_agents.guardrails.adapting import RuleSource, load_sheet
+from stalwart_agents.rules.policy import Policy
+from stalwart_client.importing import Source
 
 PRIVILEGES = ("low", "standard", "high")
 ON_UNREAD = ("refuse", "model", "ask", "answer")
@@ -65,6 +67,7 @@ class AgentFile:
     storage: str | None = None
     replies: Mapping[str, Any] | None = None
     answers: Mapping[str, Any] | None = None
+    sources: Sequence[Source] = field(default=(), repr=False)
 
     @property
     def file(self) -> str:
@@ -93,4 +96,10 @@ class AgentFile:
         """Give the graph of every agent, or of those that `entry` leads to, in the format `qls-graph/1`."""
         from stalwart_agent.graph import describe  # It imports this module.
 
-        return describe(self, catalogue_of(self.tools), entry).to_dict()
+        sheet = None if self.rulebook is None else load_sheet(self.rulebook)
+        return describe(self, Policy(sheet, catalogue_of(self.tools)), entry).to_dict()
+
+    def close(self) -> None:
+        """Close the connections to MCP servers and HTTP APIs. A later call opens its own again."""
+        for source in self.sources:
+            source.close()

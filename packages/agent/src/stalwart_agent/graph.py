@@ -5,8 +5,10 @@ from typing import cast
 
 from stalwart_agent.declared import AgentFile, Member
 from stalwart_agents import Catalogue
+from stalwart_agents.rules.policy import Policy
 from stalwart_verify import graphs
 from stalwart_verify.graphs import END, START, Edge, Graph, Guard, Node
+from stalwart_verify.graphs.binding import with_policy
 from stalwart_verify.graphs.format import Privilege
 
 GUARD = "team"
@@ -20,8 +22,9 @@ def tools_node(agent: str) -> str:
     return f"{agent}_tools"
 
 
-def describe(declared: AgentFile, catalogue: Catalogue, entry: str | None = None) -> Graph:
+def describe(declared: AgentFile, policy: Policy, entry: str | None = None) -> Graph:
     """Describe the team that `entry` leads, or with None every team of the file. Each turn starts at its entry."""
+    catalogue = policy.catalogue
     teams = {name: declared.team(name) for name in ([entry] if entry else _entries(declared))}
     agents = {name: agent for team in teams.values() for name, agent in team.items()}
     edges = [Edge(source=START, target=model_node(name), line=agents[name].line) for name in teams]
@@ -34,7 +37,7 @@ def describe(declared: AgentFile, catalogue: Catalogue, entry: str | None = None
         for name, tool in catalogue.tools.items()
     )
     nodes = (node for agent in agents.values() for node in _nodes(agent))
-    return Graph(
+    graph = Graph(
         name=", ".join(teams),
         file=declared.file,
         nodes=(Node(id=START, kind="start"), *nodes, Node(id=END, kind="end")),
@@ -44,6 +47,7 @@ def describe(declared: AgentFile, catalogue: Catalogue, entry: str | None = None
         stores=tuple(_stores(declared, catalogue, agents)),
         runs=declared.runs,
     )
+    return with_policy(graph, policy)
 
 
 def _entries(declared: AgentFile) -> list[str]:

@@ -55,7 +55,7 @@ class Listener:
 
     def bare_answer(self, text: str) -> bool | None:
         """Read a turn that is only a yes or only a no."""
-        if len(text) > _LONGEST_ANSWER:
+        if len(text) > _LONGEST_ANSWER or any(map(str.isdigit, text)):
             return None
         reading = Reading(text, self._plain, None)
         return True if says_only(reading, "yes") else False if says_only(reading, "no") else None

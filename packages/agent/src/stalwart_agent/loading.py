@@ -7,12 +7,15 @@ from typing import Any
 
 from stalwart_agent.declared import LIMITS, MAX_STEPS, ON_UNREAD, PERIODS, PRIVILEGES, AgentFile, Member, Store
 from stalwart_agent.sources import Sources, at_line, existing, expanded
-from stalwart_agents import AgentFileError, UsageError, files
+from stalwart_agent.tools import catalogue_of
+from stalwart_agents import AgentFileError, InputError, UsageError, files
 from stalwart_agents.errors import did_you_mean
 from stalwart_agents.files import Node, StrPath
 from stalwart_agents.guardrails.adapting import RuleSource, load_sheet
 from stalwart_agents.language import get_language
+from stalwart_agents.rules.policy import Policy
 from stalwart_dialogue.answers.answerer import MAX_K
+from stalwart_dialogue.replies import ReplyCheck
 
 KEYS = (
     *("agents", "tools", "tool_kinds", "rulebook", "runs", "max_steps", "storage"),
@@ -25,6 +28,7 @@ STORE_KEYS = ("written_by", "read_by")
 
 # A name is part of the name of a node, and of the tool by which a model hands off.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,49}")
+_NO_FILES = {"rules": None, "phrasings": None}
 _SQLITE = "sqlite:///"
 
 
@@ -57,7 +61,7 @@ def read(path: StrPath, *, fetch: bool, transport: Any, given: Collection[str]) 
         sources.add_kinds(keys["tool_kinds"])
     agents = {name: _member(name, declared[name], entry, sources.tools, entries) for name, entry in entries.items()}
     _require_means(keys, entries, agents, given)
-    return AgentFile(
+    result = AgentFile(
         path=Path(path),
         agents=agents,
         tools=sources.tools,
@@ -71,7 +75,10 @@ def read(path: StrPath, *, fetch: bool, transport: Any, given: Collection[str]) 
         storage=_storage(keys["storage"], folder, fetch) if "storage" in keys and "storage" not in given else None,
         replies=_replies(keys["replies"], folder) if "replies" in keys else None,
         answers=_answers(keys["answers"], folder) if "answers" in keys else None,
+        sources=sources.opened,
     )
+    _check_inline(keys, result)
+    return result
 
 
 def require_name(name: object) -> str:
@@ -140,6 +147,25 @@ def _require_means(
     composer = keys["answers"].mapping("`answers`", ANSWER_KEYS).get("composer") if "answers" in keys else None
     if composer and composer.choice("`composer`", ("extract", "compose")) == "compose" and not has_model:
         composer.fail("`composer: compose` needs a model: give the agent a `model`, or use `extract`")
+
+
+def _check_inline(keys: dict[str, Node], declared: AgentFile) -> None:
+    """Check the rules and phrasings that are written in the file itself. Those in other files have their own lines."""
+    if isinstance(declared.rulebook, Node):
+        with at_line(declared.rulebook.at):
+            Policy(declared.rulebook, catalogue_of(declared.tools))
+    for key, node in keys["replies"].mapping("`replies`", REPLY_KEYS).items() if "replies" in keys else ():
+        if isinstance(node.value, dict):
+            try:
+                ReplyCheck(catalogue_of(declared.tools), **{**(declared.replies or {}), **_NO_FILES, key: node.plain()})
+            except InputError as error:  # Its place is a path of keys, such as `phrasings.refund.done`.
+                raise AgentFileError(error.problem, _follow(node, str(error.file).split(".")[1:]).key_at) from None
+
+
+def _follow(node: Node, path: list[str]) -> Node:
+    for step in path:
+        node = node.value.get(step.partition("[")[0], node) if isinstance(node.value, dict) else node
+    return node
 
 
 def _stores(node: Node, agents: Collection[str], tools: Collection[str]) -> Iterator[tuple[str, Store]]:

@@ -62,6 +62,7 @@ class Sources:
         self._folder, self._fetch, self._transport = folder, fetch, transport
         self.tools: dict[str, Tool] = {}
         self.modules: dict[str, Path] = {}
+        self.opened: list[Source] = []
 
     def read(self, node: Node | None, wanted: list[Node]) -> None:
         """Read every entry. `wanted` are the names that the agents list."""
@@ -110,6 +111,7 @@ class Sources:
                 source = read_python(path)
                 for skipped in source.skipped:
                     node.fail(f"{skipped.at}: `{skipped.name}` cannot be a tool: {skipped.reason}")
+            self.opened.append(source)
             receipts = "receipts" in keys and keys["receipts"].flag("`receipts`")
             found = {tool.name: from_source(tool, node.at.line, receipts=receipts) for tool in source.tools}
             catalogue_of(found)

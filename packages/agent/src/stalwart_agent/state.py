@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypeAlias, TypedDict
 
 import msgspec
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
@@ -72,18 +72,39 @@ class _Format(msgspec.Struct):
 _FORMAT, _TALK = msgspec.json.Decoder(_Format), msgspec.json.Decoder(Talk)
 
 
+#: A run's turn, and its messages as the checkpointer would store them: their format, and their bytes.
+Packed: TypeAlias = tuple[str, str, bytes]
+
+
 class State(TypedDict):
+    #: The latest run's. Earlier runs are packed in `past`, which only a model needs unpacked.
     messages: Annotated[list[AnyMessage], add_messages]
+    past: list[Packed]
     talk: bytes
     #: What the host vouched for with this turn.
     facts: Annotated[dict[str, Any], lambda _, latest: latest]
 
 
 def calls_of_run(messages: Sequence[AnyMessage]) -> list[Proposed]:
-    """Give the calls since the person last spoke, each with its result if it has one."""
-    start = next((n for n in range(len(messages) - 1, -1, -1) if isinstance(messages[n], HumanMessage)), 0)
-    replies = (n for n in range(start, len(messages)) if isinstance(messages[n], AIMessage))
+    """Give the calls of a run's messages, each with its result if it has one."""
+    replies = (n for n, message in enumerate(messages) if isinstance(message, AIMessage))
     return [proposed for n in replies for proposed in proposed_at(messages, n)]
+
+
+def turn_of(state: Mapping[str, Any]) -> HumanMessage | None:
+    """Give the message that began the latest run, whose id names that run."""
+    return next((each for each in state.get("messages", ())[:1] if isinstance(each, HumanMessage)), None)
+
+
+def turns_of(state: Mapping[str, Any]) -> list[str]:
+    """Give all that the person has said, latest last."""
+    latest = turn_of(state)
+    return [run[0] for run in state.get("past", ())] + ([str(latest.content)] if latest else [])
+
+
+def transcript_of(state: Mapping[str, Any]) -> list[AnyMessage]:
+    earlier = (message for _, kind, packed in state["past"] for message in SERDE.loads_typed((kind, packed)))
+    return [*earlier, *state["messages"]]
 
 
 class _Serde(JsonPlusSerializer):

@@ -14,7 +14,7 @@ from stalwart_agent.graph import describe, model_node
 from stalwart_agent.listening import Listener
 from stalwart_agent.models import Model
 from stalwart_agent.running import Runner, current_user
-from stalwart_agent.state import State, Talk
+from stalwart_agent.state import State, Talk, turns_of
 from stalwart_agent.tools import catalogue_of
 from stalwart_agent.turns import TRANSFER, Step
 from stalwart_agent.voice import Voice
@@ -31,7 +31,7 @@ class Team:
     def __init__(self, declared: AgentFile, entry: str, rail: Guardrail, description: Graph | None = None) -> None:
         self.declared, self.entry, self.rail = declared, entry, rail
         self.agents = declared.team(entry)
-        self.description = description or describe(declared, rail.catalogue, entry)
+        self.description = description or describe(declared, rail.policy, entry)
         self.voice = Voice(rail.catalogue, declared.replies)
         #: The tools that a turn can reach.
         self.visible = {name: declared.tools[name] for agent in self.agents.values() for name in agent.tools}
@@ -73,7 +73,7 @@ class Team:
         return Answerer(**{name: settings[name] for name in usable if name in settings} | self._answers, model=model)
 
     def _context(self, runtime: ToolRuntime[Any, Any]) -> dict[str, Any]:
-        context = {"user": current_user(), "facts": runtime.state.get("facts") or {}}
+        context = {"user": current_user(), "turns": turns_of(runtime.state), "facts": runtime.state.get("facts") or {}}
         if self._counts_usage and "talk" in runtime.state:
             context["usage"] = dict.fromkeys(LIMITS, 0) | Talk.of(runtime.state).spent
         return context

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from langchain_core.messages import AnyMessage, HumanMessage
+from langchain_core.messages import AnyMessage
 
 from stalwart_agent.reply import Reply, Waiting
-from stalwart_agent.state import Run, Talk, calls_of_run
+from stalwart_agent.state import Run, Talk, calls_of_run, turns_of
 from stalwart_agent.team import Team
 from stalwart_agent.voice import attempt_of
 from stalwart_agents.guardrails import CallRecord
@@ -32,7 +32,8 @@ def waiting_undos(team: Team, messages: Sequence[AnyMessage]) -> list[Waiting]:
     return [waiting_at(team, step) for step in (report["steps"] if report else ()) if step["confirmation"]]
 
 
-def reply_of(team: Team, talk: Talk, messages: Sequence[AnyMessage], waiting: list[Waiting]) -> Reply:
+def reply_of(team: Team, state: Mapping[str, Any], waiting: list[Waiting]) -> Reply:
+    talk, messages = Talk.of(state), state["messages"]
     if not waiting:
         return Reply(str(messages[-1].text), rated=talk.run.rated, agent=talk.run.agent)
     made = [call for call in calls_of_run(messages) if call.result and call.call["id"] not in talk.run.lookups]
@@ -41,23 +42,20 @@ def reply_of(team: Team, talk: Talk, messages: Sequence[AnyMessage], waiting: li
     shown = [each for each in attempts if talk.run.by == "reader" or team.voice.changes(each)]
     shown += (Attempt(each.tool, each.arguments, "waiting", why=each.wording) for each in waiting if each.tool)
     lines = [*map(team.voice.tell, shown), *(each.wording for each in waiting if not each.tool)]
-    return Reply(
-        team.voice.relay(lines, [*attempts, *shown], _turns(messages)), waiting, talk.run.rated, talk.run.agent
-    )
+    return Reply(team.voice.relay(lines, [*attempts, *shown], turns_of(state)), waiting, talk.run.rated, talk.run.agent)
 
 
 def reply_of_ended(
     team: Team,
-    talk: Talk | None,
-    messages: Sequence[AnyMessage],
+    state: Mapping[str, Any],
     calls: Sequence[CallRecord],
     lines: Collection[str],
     report: Report | None,
 ) -> Reply:
     """Tell of a run that failed, was cancelled or was rolled back. The ledger says what became of its writes."""
-    told = list(_told(team, messages, calls, report))
-    text = team.voice.relay([*(line for _, line in told), *lines], [each for each, _ in told], _turns(messages))
-    run = talk.run if talk else Run()
+    told = list(_told(team, state.get("messages", ()), calls, report))
+    text = team.voice.relay([*(line for _, line in told), *lines], [each for each, _ in told], turns_of(state))
+    run = Talk.of(state).run if "talk" in state else Run()
     return Reply(text, rated=run.rated, agent=run.agent or None, rollback=report)
 
 
@@ -78,7 +76,3 @@ def _told(
         attempt = Attempt(call.tool, call.arguments, outcome, call.result, why)
         line = team.voice.tell(attempt)
         yield attempt, line if outcome != "done" or why in line else f"{line} {why}"
-
-
-def _turns(messages: Sequence[AnyMessage]) -> list[str]:
-    return [str(message.text) for message in messages if isinstance(message, HumanMessage)]

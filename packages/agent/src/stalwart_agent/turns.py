@@ -14,7 +14,7 @@ from stalwart_agent.declared import Member
 from stalwart_agent.graph import model_node, tools_node
 from stalwart_agent.models import new_id, tool_call
 from stalwart_agent.running import this_turn
-from stalwart_agent.state import State, Talk, calls_of_run
+from stalwart_agent.state import State, Talk, calls_of_run, transcript_of, turns_of
 from stalwart_agent.voice import attempt_of
 from stalwart_agents import ModelKeyMissing, ModelUnavailable, RunTooLong
 from stalwart_dialogue.answers.answerer import MAX_QUESTION
@@ -43,7 +43,7 @@ class Step:
 
     def __init__(self, team: "Team", agent: Member, state: State, session: str) -> None:
         self.team, self.agent, self.session, self.voice = team, agent, session, team.voice
-        self.messages, self.talk = state["messages"], Talk.of(state)
+        self.state, self.messages, self.talk = state, state["messages"], Talk.of(state)
         self.run, this_turn().talk = self.talk.run, self.talk
         self.calls = calls_of_run(self.messages)
         self.attempts = [attempt_of(proposed) for proposed in self.calls]
@@ -120,7 +120,7 @@ class Step:
         sums = [str(step.calculation) for step in plan.steps if step.calculation]
         if self.voice.writer == "model" and self.calls and not sums and self.team.model_of(self.agent):
             try:
-                if text := str(self._ask_model(self.messages, []).text):
+                if text := str(self._ask_model(transcript_of(self.state), []).text):
                     return self._say(self._checked(text))
             except (ModelKeyMissing, ModelUnavailable, RunFailed) as error:  # The run itself has succeeded.
                 logger.warning("the phrasings are the reply, since the model could not write it: %s", error)
@@ -143,11 +143,11 @@ class Step:
         return self._finish(self.voice.text("again") if again else self.voice.text("refused", reason=plan.reason))
 
     def _by_model(self) -> Move:
-        offered = self.team.offered(self.agent)
-        message = self._ask_model(self.messages, offered)
+        transcript, offered = transcript_of(self.state), self.team.offered(self.agent)
+        message = self._ask_model(transcript, offered)
         while message.invalid_tool_calls:
             self._count_step()
-            message = self._ask_model([*self.messages, HumanMessage(_UNREADABLE)], offered)
+            message = self._ask_model([*transcript, HumanMessage(_UNREADABLE)], offered)
         transfers = {TRANSFER + name: name for name in self.agent.hands_off_to}
         calls = [call for call in message.tool_calls if call["name"] not in transfers]
         if calls:
@@ -185,7 +185,7 @@ class Step:
             ours = {proposed.key for proposed in self.calls}
             earlier = [record for record in history if record.call_id not in ours]
             now = datetime.now().astimezone()
-            return self.voice.check(text, self.attempts, earlier=earlier, turns=self._turns(), now=now).text
+            return self.voice.check(text, self.attempts, earlier=earlier, turns=turns_of(self.state), now=now).text
         latest = {attempt.tool: (attempt, call.result) for attempt, call in zip(self.attempts, self.calls, strict=True)}
         reasons = (
             attempt.why
@@ -194,9 +194,6 @@ class Step:
         )
         return "\n".join([text, *(reason for reason in reasons if reason not in text)])
 
-    def _turns(self) -> list[str]:
-        return [str(message.text) for message in self.messages if isinstance(message, HumanMessage)]
-
     def _finish(self, *lines: str) -> Move:
         """End the run with a reply that no model wrote."""
         told = [
@@ -204,7 +201,7 @@ class Step:
             for attempt, proposed in zip(self.attempts, self.calls, strict=True)
             if proposed.call["id"] not in self.run.lookups
         ]
-        return self._say(self.voice.relay([*told, *lines], self.attempts, self._turns() if self.voice.checks else ()))
+        return self._say(self.voice.relay([*told, *lines], self.attempts, turns_of(self.state)))
 
     def _say(self, text: str) -> Move:
         self.run.plan = None

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,8 @@ _SOURCES = (".yaml", ".yml", ".py", ".co", ".toml", ".lock")
 
 def export(path: StrPath, out: StrPath, *, fetch: bool = False) -> Path:
     """Write the graph that an agent.yaml builds, as the verifier reads it, and give the file written."""
-    return write(out, load(path, fetch=fetch).graph())
+    with closing(load(path, fetch=fetch)) as declared:
+        return write(out, declared.graph())
 
 
 def verify(
@@ -63,6 +65,7 @@ def verify(
     if advisories is not None and dependencies is None:
         raise UsageError("`advisories` are for a lock file: name one as `dependencies`")
     declared = load(path, fetch=fetch)
+    declared.close()
     rail = Guardrail(catalogue_of(declared.tools), declared.rulebook, record=False)
     team = _without_models(declared, rail)
     graph = prove(team.description, rail.policy)
@@ -110,7 +113,7 @@ def write(out: StrPath, content: object) -> Path:
 def _without_models(declared: AgentFile, rail: Guardrail) -> Team:
     """Build every team of the file as it would run, which reads its reply rules and its documents too."""
     agents = {name: replace(agent, words=agent.words | {"model": str}) for name, agent in declared.agents.items()}
-    team = Team(replace(declared, agents=agents), next(iter(agents)), rail, describe(declared, rail.catalogue))
+    team = Team(replace(declared, agents=agents), next(iter(agents)), rail, describe(declared, rail.policy))
     team.declared = declared
     return team
 
