@@ -144,7 +144,6 @@ class Case:
         return builder.compile(saver, interrupt_before=before, interrupt_after=after)
 
     def add(self, builder, plan, anywhere):
-        # The graph's functions refer to nothing but this, so that the export finds no tool in them.
         script = Script(self, plan.kind == "model", anywhere if plan.leaves in ("router", "jump") else plan.to)
         options, node = {}, lambda state: script.update()
         if plan.leaves in ("command", "jump"):
@@ -259,6 +258,11 @@ def following(case, plan):
     return leaving(case, next((fork for fork in case.every.values() if is_branch(plan, fork)), plan))
 
 
+def on_error(case, plan):
+    """A handler that rolls back ends its own graph."""
+    return [(End(case.every.get(plan.prefix[:-1])),)] * plan.undoes
+
+
 def is_branch(plan, fork):
     return fork.kind == "fork" and any(plan is branch for branch in fork.inside)
 
@@ -291,7 +295,10 @@ def can_roll_back(case, start):
             seen.add(plan.id)
             if isinstance(plan, Plan) and plan.undoes and plan.guard == start.guard:
                 return True
-            steps = following(case, plan) if isinstance(plan, Plan) else leaving(case, plan.owner) if plan.owner else []
+            if isinstance(plan, End):
+                steps = leaving(case, plan.owner) if plan.owner else []
+            else:
+                steps = following(case, plan) + on_error(case, plan)
             waiting += [each for step in steps for each in step]
     return False
 
@@ -323,6 +330,7 @@ def search(case):
         asked = asked and not any(plan.tools or plan.kind == "model" for plan in step)
         asked = asked or (step[0].after and step[0].kind != "graph")
         waiting += [(each, history, done, asked) for each in following(case, step[0]) for history in histories]
+        waiting += [(each, history, succeeded, False) for each in on_error(case, step[0]) for history in histories]
     return found
 
 

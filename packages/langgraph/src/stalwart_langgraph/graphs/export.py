@@ -181,8 +181,10 @@ class _Export:
             self.add_edge(exit, entry)
             self.add_edge(f"{entry}/{END}", exit, "next")
         if exit != id:
-            _mark_unheard(self.nodes[first:], shared=shares_messages(graph, part))
-            self.add_node(exit, "step", agent=id if part.subgraph else agent, asks_after=after)
+            shared = shares_messages(graph, part)
+            _mark_unheard(self.nodes[first:], shared=shared)
+            reports = shared and len(around) == 1
+            self.add_node(exit, "step", agent=id if part.subgraph else agent, asks_after=after, reports=reports)
         return exit
 
     def check_names(self) -> None:

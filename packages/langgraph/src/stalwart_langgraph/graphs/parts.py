@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from inspect import getattr_static
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
@@ -23,9 +24,12 @@ Graph = CompiledStateGraph[Any, Any, Any, Any]
 #: The last part of the id of the node from which a router of unknown ways leads to every node beside it.
 ANY = "__any__"
 
-_FRAMEWORKS = ("langchain", "langgraph", "stalwart_")
+_FRAMEWORKS = ("langchain", "langchain_core", "langgraph", "stalwart_agents", "stalwart_langgraph")
 #: Where LangChain's wrappers keep what they run.
-_WRAPPED = ("func", "afunc", "coroutine", "bound", "runnable", "fallbacks", "steps", "steps__", "branches", "default")
+_WRAPPED = (
+    *("func", "afunc", "bound", "runnable", "fallbacks", "branches", "default"),
+    *("steps", "steps__", "first", "middle", "last"),
+)
 _MAX_DEPTH = 8
 
 
@@ -65,7 +69,7 @@ def part_of(runnable: object, around: tuple[Graph, ...]) -> Part:
         return Part("step")
     if isinstance(runnable, CompiledStateGraph):
         return Part("step", subgraph=runnable)
-    function = getattr(runnable, "func", None) or getattr(runnable, "afunc", None)
+    function = function_of(runnable)
     if isinstance(middleware := getattr(function, "__self__", None), HumanInTheLoopMiddleware):
         return Part("step", asks=tuple(name for name, how in middleware.interrupt_on.items() if not how.get("when")))
 
@@ -82,9 +86,9 @@ def part_of(runnable: object, around: tuple[Graph, ...]) -> Part:
     names = own.names | inside.names
     helpers = {id(graph): graph for graph in (*own.of(CompiledStateGraph), *inside.of(CompiledStateGraph))}
     return Part(
-        "tools" if tools or nodes else "model" if is_model else "opaque",
+        "model" if is_model else "tools" if tools or nodes else "opaque",
         tools,
-        always=isinstance(runnable, BaseTool),
+        always=isinstance(runnable, BaseTool) and not (runnable.handle_tool_error or runnable.handle_validation_error),
         rail=rails.pop() if len(rails) == 1 else None,
         undos=tuple(tool.name for guard in guards if guard for tool in guard.undos),
         is_middleware=isinstance(middleware, AgentMiddleware),
@@ -104,8 +108,13 @@ def code_of(tool: BaseTool) -> CodeType | None:
     return _Reach([getattr(tool, name, None) for name in ("func", "coroutine", "_run")]).first
 
 
+def function_of(runnable: object) -> object:
+    # Not `getattr`: some wrappers answer for what they wrap.
+    return vars(runnable).get("func") or vars(runnable).get("afunc")
+
+
 def is_framework(thing: object) -> bool:
-    return (getattr(thing, "__module__", None) or "").startswith(_FRAMEWORKS)
+    return (getattr(thing, "__module__", None) or "").partition(".")[0] in _FRAMEWORKS
 
 
 def runs_undo(rail: Guardrail, undo: str, listed: Collection[str]) -> bool:
@@ -149,7 +158,7 @@ class _Reach:
         elif kind is FunctionType:
             yield from self._in_function(thing, None)
         elif issubclass(kind, Runnable) and is_framework(kind):
-            yield from (getattr(thing, name, None) for name in _WRAPPED)
+            yield from map(vars(thing).get, _WRAPPED)
         elif issubclass(kind, Runnable) or callable(thing):
             yield from self._in_function(getattr(kind, "invoke", kind.__call__), thing)
 
@@ -157,7 +166,7 @@ class _Reach:
         if not isinstance(function, FunctionType):
             return
         yield vars(function).get("__wrapped__")
-        if is_framework(function) or "site-packages" in function.__code__.co_filename:
+        if is_framework(function):
             return
         self.first = self.first or function.__code__
         codes, names = [function.__code__], set[str]()
@@ -169,16 +178,22 @@ class _Reach:
                 elif isinstance(constant, tuple):  # The keywords of a call.
                     names.update(each for each in constant if isinstance(each, str))
         self.names |= names
+        named = sorted(names)
+        values = [*(function.__defaults__ or ()), *map(function.__globals__.get, named)]
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # It is not bound yet.
-                yield cell.cell_contents
-        yield from function.__defaults__ or ()
-        attributes = getattr(owner, "__dict__", {})
-        for name in sorted(names):
-            yield function.__globals__.get(name)
-            yield attributes.get(name)
-            if isinstance(method := getattr(type(owner), name, None), FunctionType):
-                yield MethodType(method, owner)
+                values.append(cell.cell_contents)
+        yield from values
+        for holder in (owner, *values):  # `self.tools`, `module.agent`, `service.run`.
+            if not (holder is None or is_framework(type(holder))):
+                yield from _attributes(holder, named)
+
+
+def _attributes(holder: object, names: list[str]) -> Iterator[object]:
+    for name in names:
+        found = getattr_static(holder, name, None)
+        is_method = isinstance(found, FunctionType) and found is getattr_static(type(holder), name, None)
+        yield MethodType(found, holder) if is_method else found
 
 
 def _can_run(thing: object) -> bool:

@@ -28,6 +28,7 @@ from stalwart_langgraph.graphs.parts import (
     ANY,
     Graph,
     Part,
+    function_of,
     is_framework,
     part_of,
     require_compiled,
@@ -37,8 +38,6 @@ from stalwart_langgraph.graphs.parts import (
 from stalwart_langgraph.graphs.stubs import sample, stub
 from stalwart_langgraph.place import Place
 from stalwart_langgraph.tool_node import StalwartToolNode
-
-_SESSION = "replay"
 
 
 class Witnessed(Protocol):
@@ -106,15 +105,17 @@ class _Director:
     ) -> None:
         self.app, self.finding = app, finding
         self.arguments, self.context, self.ask_routers = arguments, context, ask_routers
-        self.path = [hop for hop in finding["path"] if not hop["node"].endswith(ANY)]
+        self.path = [hop for hop in finding.get("walk") or finding["path"] if not hop["node"].endswith(ANY)]
         self.at = 0
+        self.session = "replay"
         self.nodes: list[str] = []
         #: Each stub that was called, with the step in which it was: calls of one step have no order.
         self.calls: list[tuple[str, object]] = []
         self.steered: dict[str, None] = {}
         self.granted: dict[str, None] = {}
         self.obstacle = ""
-        self.paused = self.rolled_back = False
+        self.paused = False
+        self.rolled_back: set[Guardrail | None] = set()
         self.rail_for = cache(partial(stand_in, asked=self._pause))
         self.tools: set[str] = set()
         self.last: Part | None = None
@@ -127,12 +128,11 @@ class _Director:
     def replay(self) -> Replay:
         graph = self._rebuilt((self.app,), "")
         limit = len(self.path) + len(self.app.builder.nodes) + 2
-        config: RunnableConfig = {
-            "configurable": {"thread_id": _SESSION},
-            "recursion_limit": limit,
-            "max_concurrency": 1,
-        }
         while self._is_next(START) and not self.obstacle:
+            if self.path[self.at]["via"] == "store":
+                self.session = f"replay-{self.at}"
+            thread = {"thread_id": self.session}
+            config = RunnableConfig(configurable=thread, recursion_limit=limit, max_concurrency=1)
             self.at += 1
             with suppress(_Over, _Failure, GraphRecursionError):
                 graph.invoke({"messages": [HumanMessage("Go on.")]}, config)
@@ -165,8 +165,8 @@ class _Director:
             return "The run paused for a person first."
         if rule == "QG003" and earlier & others:
             return f"`{min(earlier & others)}` ran first."
-        if rule == "QG018" and rail and (self.rolled_back or isinstance(self.app, AtomicGraph)):
-            rollback(self.rail_for(rail), {**self.context, "session": _SESSION}, partial(self._undo, rail))
+        if rule == "QG018" and rail and (rail in self.rolled_back or isinstance(self.app, AtomicGraph)):
+            rollback(self.rail_for(rail), {**self.context, "session": self.session}, partial(self._undo, rail))
             if others & {name for name, when in self.calls if when == "undo"}:
                 return "The write was undone."
         return ""
@@ -232,7 +232,7 @@ class _Director:
         messages = list(state["messages"])
         if (task, 0) not in self._claims:
             self.nodes.append(id)
-            self.rolled_back |= part.kind == "rollback"
+            self.rolled_back.add(part.rail if part.kind == "rollback" else None)
             if self._steps.get(prefix) == step and not real.builder.nodes[name].is_error_handler:
                 self._claims[task, 0] = False  # It runs beside the last node of the path, and not after it.
             if on_path := claim(id):
@@ -262,20 +262,21 @@ class _Director:
     ) -> list[Any]:
         """Do what the path does at a node, and give the new messages."""
         last = self.at == len(self.path)
-        coming = next((each["call"] for each in self.path[self.at :] if each["call"]), None)
-        self.paused |= coming in part.asks
+        coming = next((each["call"] for each in self.path[self.at :] if each.get("call")), None)
+        self.paused = coming in part.asks or (self.paused and hop["kind"] != "model")
         new: list[Any] = []
-        if hop["call"]:
+        if hop.get("call"):
             new = self._call(part, hop, messages, step, config)
-        elif hop.get("kind") == "model":
+        elif hop["kind"] == "model":
             going_on = coming and self.path[self.at]["kind"] != "end"
             new = [self._proposal(str(coming), {}) if going_on else AIMessage("Done.")]
         elif part.always and self.path[self.at]["via"] != "error":
             self.calls += [(tool, step) for tool in part.tools]
         if last:
             self.last = part
+            self.rolled_back.clear()
             raise _Failure if self.finding["rule"] == "QG018" else _Over
-        self.paused &= not (part.tools or hop.get("kind") == "model")
+        self.paused &= not part.tools
         return new
 
     def _proposal(self, tool: str, arguments: Mapping[str, Any]) -> AIMessage:
@@ -310,14 +311,14 @@ class _Director:
             for earlier in (min(step.tools) for step in bound.after):
                 self.granted[earlier] = None
                 call = {"name": earlier, "args": self._arguments(rail, earlier)}
-                rail.adopt(call, {**self.context, "session": _SESSION}, result="done")
+                rail.adopt(call, {**self.context, "session": self.session}, result="done")
 
     def _stop(self, obstacle: str) -> NoReturn:
         self.obstacle = obstacle
         raise _Over
 
     def _fail_if_due(self) -> None:
-        if self.at < len(self.path) and (via := self.path[self.at]["via"]) in ("error", "turn"):
+        if self.at < len(self.path) and (via := self.path[self.at]["via"]) in ("error", "turn", "store"):
             raise _Failure if via == "error" else _Over
 
     def _leave(
@@ -357,8 +358,8 @@ class _Director:
         if source == START and self.at < len(self.path):
             target = self.path[self.at]["node"].removeprefix(prefix)
         ways = _ways(branch, [target] if target == END or target in real.builder.nodes else [])
-        function = getattr(branch.path, "func", None) or getattr(branch.path, "afunc", None)
-        if ways and not is_framework(function) and not (self.ask_routers and _agrees(branch, ways[0], state, config)):
+        own = not is_framework(function_of(branch.path))
+        if ways and own and not (self.ask_routers and _agrees(branch, ways[0], state, config)):
             self.steered[prefix + source] = None
         among = branch.ends.values() if branch.ends else real.builder.nodes
         return ways + _ways(branch, self._awaited(real, prefix, among))

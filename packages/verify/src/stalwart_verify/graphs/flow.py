@@ -1,4 +1,4 @@
-"""Which bits can be set at each node, at any depth; and the shortest way for each to get there."""
+"""Which bits can be set at each node, at any depth: a dataflow fixpoint."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -11,8 +11,6 @@ from stalwart_verify.graphs.format import END, START, Edge, Graph, GraphError, G
 #: One step: its target, the bits that it keeps, the bits that it sets, the bit without which it sets none, and what
 #: it stands for. A plain tuple, since building these is much of the work.
 Arc: TypeAlias = tuple[int, int, int, int, Edge | Store]
-#: A path, as the node that each arc leaves, the arc, and the bit that it sets for the path's sake (or 0).
-Path: TypeAlias = list[tuple[int, Arc, int]]
 
 _ALL = -1
 
@@ -55,6 +53,8 @@ class Flow:
                 yield at, calls
 
     def _asked(self, node: Node) -> int:
+        if node.kind == "model":
+            return 0  # It proposes its calls after the pause.
         if isinstance(node.asks, bool):
             return self._unasked
         return sum(self.demands.unasked.get(tool, 0) for tool in set(node.asks))
@@ -70,13 +70,15 @@ class Flow:
         for at, node in enumerate(nodes):
             if node.privilege == "low":
                 gens[at] |= UNTRUSTED | UNSEEN
-        failed = gens.copy()
+        failed, unreported = gens.copy(), self.demands.unreported
         for at, node in enumerate(nodes):
             if node.always:
                 for tool in self.calls.get(at, ()):
                     keeps[at] &= ~self.demands.awaited[tool]
             if node.asks:
                 keeps[at] &= ~self.asked[at]
+            if node.reports:
+                keeps[at] &= ~unreported
             if node.asks_after:
                 keeps[at] &= ~unasked
                 gens[at] &= ~unasked
@@ -149,7 +151,7 @@ class Flow:
         return states
 
     def _add_cut_turns(self) -> bool:
-        """Begin a new turn after calls that lead to no end: an error ends such a run, and the conversation goes on."""
+        """Begin a new turn after calls that leave no trace at the end: an error can cut any run short."""
         if self._turns:
             return False
         self._turns, lost = True, ~self.states[self.start]
@@ -177,43 +179,6 @@ class Flow:
                 narrowed |= bool(self.states[at] & keep & done)
                 self.arcs[at][number] = to, keep & ~done, gen, trigger, edge
         return narrowed
-
-
-class Paths:
-    """Shortest paths for many bits, from one breadth-first search in which they travel together."""
-
-    def __init__(self, flow: Flow, bits: int) -> None:
-        bits |= REACHED | (UNTRUSTED if bits & UNSEEN else 0)
-        #: For each node, in the order of arrival: the new bits, where from, by which arc, and those that it set.
-        self._arrivals: list[list[tuple[int, int, Arc | None, int]]] = [[] for _ in flow.arcs]
-        wanted = [bits] * len(flow.arcs)
-        frontier = {flow.start: flow.initial & bits}
-        self._arrivals[flow.start].append((flow.initial & bits, -1, None, 0))
-        wanted[flow.start] &= ~flow.initial
-        while frontier:
-            following: dict[int, int] = {}
-            for at, state in frontier.items():
-                for arc in flow.arcs[at]:
-                    to, keep, gen, trigger, _ = arc
-                    made = gen if state & trigger else 0
-                    if new := (state & keep | made) & wanted[to]:
-                        wanted[to] ^= new
-                        following[to] = following.get(to, 0) | new
-                        self._arrivals[to].append((new, at, arc, made))
-            frontier = following
-
-    def to(self, at: int, bits: int) -> Path:
-        """Give the shortest path from the start on which one of `bits` is set on arriving at a node."""
-        path: Path = []
-        while True:
-            new, at, arc, made = next(arrival for arrival in self._arrivals[at] if arrival[0] & bits)
-            if arc is None:
-                return path[::-1]
-            bits &= new
-            bits &= -bits  # Any one of them will do.
-            path.append((at, arc, bits & made))
-            if bits & made:
-                bits = arc[3]
 
 
 def _places(graph: Graph) -> dict[str, int]:

@@ -43,8 +43,9 @@ class Node(_Part, frozen=True, kw_only=True):
     always: bool = False
     #: The guard that checks its calls; for a `rollback` node, the guard whose writes it undoes.
     guard: str | None = None
-    #: Whether other guards than its own do not hear of its calls, or those that do not.
+    #: Whether no guard but its own ever hears of its calls; or the guards that do not until a node `reports`.
     unheard: bool | tuple[str, ...] = False
+    reports: bool = False
     #: Whether the run pauses for a person's yes on entering it, or the tools for whose calls it does.
     asks: bool | tuple[str, ...] = False
     #: Whether the run pauses for a person's yes on leaving it.

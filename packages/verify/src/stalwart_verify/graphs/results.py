@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from stalwart_verify.certificate import Certificate
-from stalwart_verify.findings import Finding, Hunt
+from stalwart_verify.findings import Finding, Hop, Hunt
 from stalwart_verify.graphs.format import Graph
 
 #: Each id, and what it means. docs/graphs.md says more.
@@ -31,6 +31,8 @@ class GraphFinding(Finding):
     advice: str
     #: The tools that had to come first (QG003), that must not have (QG004), or that undo it (QG018).
     others: tuple[str, ...] = ()
+    #: The path as a replay takes it, in which every turn and conversation begins at the start.
+    walk: tuple[Hop, ...] = field(default=(), repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Give it as plain JSON, which `replay_witness` also takes."""
@@ -44,7 +46,8 @@ class GraphFinding(Finding):
             "others": list(self.others),
             "file": self.location.file,
             "line": self.location.line,
-            "path": [{key: value for key, value in hop._asdict().items() if key != "location"} for hop in self.path],
+            "path": _plain(self.path),
+            **({} if self.walk == self.path else {"walk": _plain(self.walk)}),
         }
 
     def __str__(self) -> str:
@@ -69,3 +72,7 @@ class GraphResult(Hunt):
     def certificate(self) -> Certificate | None:
         """The proof, where there is no finding at any depth and some tool can be called."""
         return self._prove() if self._prove else None
+
+
+def _plain(path: tuple[Hop, ...]) -> list[dict[str, str]]:
+    return [{key: value for key, value in hop._asdict().items() if value and key != "location"} for hop in path]

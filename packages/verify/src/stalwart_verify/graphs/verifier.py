@@ -14,8 +14,9 @@ from stalwart_agents.rules.saved import RuleSource, load_sheet
 from stalwart_verify.findings import SEVERITIES, Severity
 from stalwart_verify.graphs.binding import with_catalogue, with_policy
 from stalwart_verify.graphs.demands import NO_ROLLBACK, REACHED, Demand
-from stalwart_verify.graphs.flow import Flow, Paths
+from stalwart_verify.graphs.flow import Flow
 from stalwart_verify.graphs.format import Graph, GraphSource, read_graph
+from stalwart_verify.graphs.paths import Paths
 from stalwart_verify.graphs.proof import certificate_of
 from stalwart_verify.graphs.results import GraphResult
 from stalwart_verify.graphs.wording import finding_of, listed
@@ -58,9 +59,9 @@ def verify_graph(
             bits |= demand.bits
         paths = Paths(flow, bits)
         for at, tool, demand in faults:
-            path = paths.to(at, demand.bits)
-            if session_steps is None or len(path) <= session_steps:
-                findings.append(finding_of(flow, at, tool, demand, path))
+            path = paths.to(at, tool, demand.bits)
+            if session_steps is None or len(path) - 1 <= session_steps:
+                findings.append(finding_of(flow, tool, demand, path, paths.walk(path)))
     assumptions = (*flow.graph.assumptions, *_assumptions(flow))
     if len(findings) < len(faults):
         assumptions += (f"No session takes more than {session_steps} steps: longer ones have findings.",)

@@ -1,12 +1,11 @@
-"""Puts a broken demand, and the path to it, in words."""
+"""Puts a broken demand in words."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from stalwart_verify.findings import Hop, Severity
 from stalwart_verify.graphs import demands
 from stalwart_verify.graphs.demands import Demand
-from stalwart_verify.graphs.flow import Flow, Path
-from stalwart_verify.graphs.format import Store
+from stalwart_verify.graphs.flow import Flow
 from stalwart_verify.graphs.results import GraphFinding
 from stalwart_verify.reproduction import Reproduction, Step
 
@@ -14,42 +13,24 @@ _GUARD = "Run it in a `StalwartToolNode`, or list `StalwartMiddleware` last."
 _RULES = "Give that node a guard that holds the rule."
 
 
-def finding_of(flow: Flow, at: int, tool: str, demand: Demand, path: Path) -> GraphFinding:
-    graph = flow.graph
-    node = graph.nodes[at]
-    hops = tuple(_hops(flow, path, at, tool))
-    severity, message, advice = _words(flow, at, tool, demand, hops)
+def finding_of(flow: Flow, tool: str, demand: Demand, hops: tuple[Hop, ...], walk: tuple[Hop, ...]) -> GraphFinding:
+    node = hops[-1].node
+    severity, message, advice = _words(flow, flow.place[node], tool, demand, hops)
     earlier = [Step("returns", hop.call, "anything") for hop in hops[:-1] if hop.call]
     return GraphFinding(
         severity=severity,
         rule=demand.id,
-        message=f"`{tool}` can run at `{node.id}` {message}.",
+        message=f"`{tool}` can run at `{node}` {message}.",
         advice=advice,
         location=hops[-1].location,
         reproduction=Reproduction((*earlier, Step("starts", tool))),
         fix=None,
-        subject="/".join([node.id, tool, demand.rule.name if demand.rule else "", *demand.others[:1]]),
+        subject="/".join([node, tool, demand.rule.name if demand.rule else "", *demand.others[:1]]),
         path=hops,
+        walk=walk,
         tool=tool,
-        node=node.id,
+        node=node,
         others=demand.others,
-    )
-
-
-def _hops(flow: Flow, path: Path, last: int, tool: str) -> Iterator[Hop]:
-    graph, via, store, location = flow.graph, "start", None, None
-    for at, (_, _, _, _, part), bit in path:
-        node = graph.nodes[at]
-        wanted = demands.UNTRUSTED if isinstance(part, Store) else bit
-        calls = flow.calls.get(at, ()) if bit else ()
-        call = next((each for each in calls if flow.demands.sets(each, node) & wanted), None)
-        yield Hop(node.id, node.kind, via, location or graph.locate(node), call, store)
-        via, store = ("store", part.id) if isinstance(part, Store) else (part.kind, None)
-        location = graph.locate(part) if part.line else None
-    # A node that was not written as a function has no line, and its tool may.
-    node, described = graph.nodes[last], flow.demands.tool(tool)
-    yield Hop(
-        node.id, node.kind, via, graph.locate(node if node.line or not described.line else described), tool, store
     )
 
 
