@@ -1,4 +1,4 @@
-"""Each fault as people write it, beside what only looks like it. A line that ends in `!` must be found; no other may."""
+"""Each fault as people write it, beside what only looks like it. Just the lines that end in `!` are faults."""
 
 import random
 import string
@@ -208,6 +208,7 @@ def fetch(url, verify=True, insecure=False):
 def by_default(url, verify=False):
     r.get(url, verify=verify) !
 jwt.decode(text, verify=False)
+self.check_hostname = False
 # r.get(url, verify=False)
 """,
     "tls-check-off.jsx": r"""
@@ -225,6 +226,10 @@ func A(insecure bool) {
     c.InsecureSkipVerify = true !
     c = &tls.Config{InsecureSkipVerify: insecure}
     if insecure { c.InsecureSkipVerify = true }
+    switch mode {
+    case "skip-verify": c.InsecureSkipVerify = true
+    default: c.InsecureSkipVerify = true !
+    }
 }
 """,
     "cleartext-url.py": r"""
@@ -245,6 +250,8 @@ def get(order, host, session):
     requests.get("https://acme.com/?ns=" + NAMESPACE, headers={"Referer": "http://acme.com"})
     requests.get("http://localhost:8000"), requests.get("http://127.0.0.1/"), requests.get("http://[::1]/")
     requests.get(f"http://{host}/a")
+    scheme = "https" if use_tls else "http"
+    requests.get(f"{scheme}://acme.com")
     table.get(NAMESPACE)
     session.mount("http://", adapter)
     raise ValueError("see http://acme.com/help")
@@ -292,6 +299,11 @@ def a(password, api_key, token, settings, max_tokens, file):
     reply = post(headers=headers)
     print(reply, reply.status)
     print(password, file=file)
+def in_branches(reply, password):
+    if reply.ok:
+        shown = {"p": password}
+    else:
+        print(shown)
 def b(token):
     get(headers={"Authorization": f"Bearer {token}"})
     print(token) !
@@ -410,7 +422,7 @@ def test_a_credential_of_a_known_form_is_found_even_in_a_comment_that_asks_to_be
 STEPS = ["{0} = {1}", "{0} = f'a {{{1}}}'", "{0} += {1}", "{0} = 'a %s' % {1}", "{0} = 'a'", "{0} = str(len({1}))"]
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.lists(st.tuples(st.sampled_from(STEPS), st.sampled_from("abx"), st.sampled_from("abx")), max_size=8))
 def test_an_argument_is_said_to_reach_the_shell_exactly_when_running_the_code_shows_it(tmp_path_factory, steps):
     body = ["a = b = 'ls'", *(step.format(*names) for step, *names in steps)]

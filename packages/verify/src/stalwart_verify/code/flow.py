@@ -59,7 +59,7 @@ def _wanted(language: str) -> list[Rule]:
             empty.find(kind=kind)
         except RuntimeError:
             continue
-        known.append(Rule(kind=kind))  # type: ignore[typeddict-item]
+        known.append(Rule(kind=kind))
     return known
 
 
@@ -89,8 +89,8 @@ class Source:
 
     def broken(self) -> SgNode | None:
         """Give the first place where the parser skipped something, or made up something that was missing."""
-        made_up = (each for each in self.root.find_all(regex="^$") if each != self.root)
-        return next(iter(self.nodes(["ERROR"])), None) or next(made_up, None)
+        made_up = [each for each in self.root.find_all(regex="^$") if each != self.root and each.kind() != ";"]
+        return next((each for each in self.nodes(["ERROR"]) + made_up if not _is_grammar_gap(each)), None)
 
     @cached_property
     def imports(self) -> dict[str, str]:
@@ -224,7 +224,7 @@ class Source:
 
     def values(self, node: SgNode) -> list[SgNode]:
         """Give the expressions that this one may be equal to, through variables, choices and defaults."""
-        found, seen, queue = [], set(), [node]
+        found, seen, queue = [], set[SgNode](), [node]
         while queue and len(seen) < _WIDTH:
             node = bare(queue.pop())
             if node not in seen:
@@ -307,7 +307,7 @@ def trace(
     node: SgNode, inputs: Callable[[SgNode], Iterable[SgNode]], found: Callable[[SgNode], object], clean: set[SgNode]
 ) -> SgNode | None:
     """Search what an expression is made from. `clean` gathers what led nowhere, so that none is searched twice."""
-    seen, queue = set(), [node]
+    seen, queue = set[SgNode](), [node]
     while queue:
         node = bare(queue.pop())
         if node not in seen and node not in clean:
@@ -342,6 +342,13 @@ def _filled(template: SgNode, values: list[SgNode]) -> list[str | SgNode]:
 def _default(parameter: Binding) -> SgNode | None:
     parent = parameter.target.parent()
     return parent.field(syntax.DEFAULTS[parent.kind()][1]) if parent and parent.kind() in syntax.DEFAULTS else None
+
+
+def _is_grammar_gap(error: SgNode) -> bool:
+    """Know what is valid but beyond the parser, and holds no code: `<out T>`, `import("a").B<T>`, `{a as null}`."""
+    places = {each.kind() for each in (error.parent(), error.prev()) if each}
+    in_type = places & {"type_parameters", "type_parameter", "type_alias_declaration", "export_clause"}
+    return bool(in_type and re.fullmatch(r"[\w <>,]+", error.text()))
 
 
 def _is_cut_off(binding: Binding, around: list[SgNode]) -> bool:

@@ -20,6 +20,8 @@ def _is_opted_into(node: SgNode) -> bool:
         if each.kind() in syntax.FUNCTIONS or each.kind() in ("except_clause", "catch_clause"):
             break
         condition = inner(each)[1] if each.kind() == "conditional_expression" else each.field("condition")
+        if each.kind() in ("switch_case", "expression_case", "case_clause"):
+            condition = inner(each)[0]
         if condition and listed(condition.text(), "tls_options"):
             return True
     return False

@@ -35,7 +35,7 @@ def check_code(paths: StrPath | Iterable[StrPath], *, gate: Severity | None = "l
     for path in given:
         found = list(source_files(path, unreadable)) if path.is_dir() else [path]
         if not found:
-            give_up("the folder holds no Python, JavaScript, TypeScript or Go of its own", Location(str(path)))
+            give_up("no source of its own is here: name the tools' files or their folder", Location(str(path)))
         files += found
     roots = list(dict.fromkeys(path if path.is_dir() else path.parent for path in given))
     seen, checked = set(), 0

@@ -1,7 +1,7 @@
 """A function's arguments that reach a shell."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -65,6 +65,7 @@ class _Taint:
         self.quoting_helps = quoting_helps
         self.tests = Tests()
         self.clean: set[SgNode] = set()
+        self.nested: set[SgNode] = set()  # Texts that were read as part of a longer one.
         self.passes: dict[SgNode, bool] = {}
 
     def argument_in(self, node: SgNode) -> SgNode | None:
@@ -82,7 +83,8 @@ class _Taint:
         return [each for each in self.source.bindings(node) if start(each.target) > tested]
 
     def is_argument(self, node: SgNode) -> bool:
-        if self.quoting_helps and any(self.unquoted.argument_in(each) for each in self.within_quotes(node)):
+        is_whole_text = self.quoting_helps and node not in self.nested
+        if is_whole_text and any(self.unquoted.argument_in(each) for each in self.within_quotes(node)):
             return True
         return any(self.given(parameter) is None for parameter in self.parameters(node))
 
@@ -95,6 +97,7 @@ class _Taint:
                 before += part.replace('\\"', '"').replace("\\'", "'")
             elif part.kind() not in syntax.CALLS and (nested := self.source.parts(part)):
                 parts += nested[::-1]
+                self.nested.add(part)
             elif _QUOTED.fullmatch(before):
                 before = ""
             else:
@@ -115,6 +118,10 @@ class _Taint:
             found[label(function_of(call))].append(call)
         return found
 
+    @cached_property
+    def mentions(self) -> Counter[str]:
+        return Counter(re.findall(r"[\w$]+", self.source.text))
+
     def given(self, parameter: Binding) -> list[SgNode] | None:
         """Give what this file passes for a parameter, or None if others can call the function too."""
         function = self.source.scope(parameter.target)
@@ -134,7 +141,7 @@ class _Taint:
         return [*filter(None, keywords), *spread, *(each for call in calls for each in positional(call)[index:][:1])]
 
     def is_private(self, name: str, function: SgNode) -> bool:
-        if len(re.findall(rf"\b{re.escape(name)}\b", self.source.text)) > len(self.callers[name]) + 1:
+        if self.mentions[name] > len(self.callers[name]) + 1:
             return False  # It is handed to something, or exported by name.
         around = {each.kind() for each in function.ancestors()[:3]}
         if self.source.language == "python":
