@@ -16,6 +16,7 @@ ROUNDING = 2.0**-24
 #: The same for a runtime's sigmoid, softmax or exponential.
 _LINK_ERROR = 1e-6
 _TIE = 1e-300
+MAX_PAIRS = 200_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +81,7 @@ def _pairs(
     lo, hi = ones.lo.copy(), ones.hi.copy()
     lo[:, feature], hi[:, feature] = second
     try:
-        source, node, parts = grid.descend(ones.tree, Box(lo, hi))
+        source, node, parts = grid.descend(ones.tree, Box(lo, hi), MAX_PAIRS)
     except TooWide:  # Each input then has trees of its own, which bounds less well and finds as much.
         others = _within(leaves, feature, second)
         tree = np.append(ones.tree, others.tree + len(grid.roots))

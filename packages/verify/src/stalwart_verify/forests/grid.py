@@ -93,7 +93,7 @@ class Grid:
         low = float(np.nextafter(dtype(cuts[first - 1]), dtype(np.inf))) if first else -math.inf
         return low, float(cuts[last]) if last < len(cuts) else math.inf
 
-    def descend(self, trees: Array, boxes: Box) -> tuple[Array, Array, Box]:
+    def descend(self, trees: Array, boxes: Box, limit: float = math.inf) -> tuple[Array, Array, Box]:
         """Split each box among the leaves of its tree. Give, for each part: the box's number, the leaf, the part."""
         source, node, (lo, hi) = np.arange(len(trees)), self.roots[trees], (each.copy() for each in boxes)
         while (moving := (self.column[node] >= 0).nonzero()[0]).size:
@@ -104,7 +104,7 @@ class Grid:
             node[moving] = np.where(left, self.left[at], self.right[at])
             if both.size:
                 old, new = moving[both], len(node) + np.arange(len(both))
-                if (len(node) + len(both)) * lo.shape[1] > MAX_ENTRIES:
+                if len(node) + len(both) > min(limit, MAX_ENTRIES / lo.shape[1]):
                     raise TooWide
                 source, node = np.append(source, source[old]), np.append(node, self.right[at[both]])
                 lo, hi = np.concatenate([lo, lo[old]]), np.concatenate([hi, hi[old]])

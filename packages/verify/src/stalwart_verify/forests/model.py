@@ -57,6 +57,8 @@ class Model:
     label_fault: str | None = None
     #: Whether the outputs are probabilities, and so are never below 0 or above 1 but by rounding.
     probabilities: bool = False
+    #: What else a proof about it takes for granted.
+    notes: tuple[str, ...] = ()
     #: Runs the file on its own runtime. Without one, the trees are walked as written.
     runtime: Callable[[Array], Answers] | None = None
 

@@ -20,13 +20,15 @@ _AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
 _LINKS: dict[str, Link] = {"NONE": "identity", "SOFTMAX": "softmax", "LOGISTIC": "sigmoid"}
 _LINK_OPERATORS: dict[str, Link] = {"Softmax": "softmax", "Sigmoid": "sigmoid", "Exp": "exp"}
 _FLOATS: dict[int, type[np.floating[Any]]] = {onnx.TensorProto.FLOAT: np.float32, onnx.TensorProto.DOUBLE: np.float64}
+_SWAPPED = "The model is run by an onnxruntime that, like this one, swaps TreeEnsemble's SOFTMAX and LOGISTIC."
 
 
 def read_onnx(content: bytes) -> Model:
     try:
-        graph = onnx.load_model_from_string(content).graph
+        whole = onnx.load_model_from_string(content)
     except DecodeError:
         raise ForestError("is neither ONNX nor Treelite JSON: export the model, as with `skl2onnx.to_onnx`") from None
+    graph = whole.graph
     trees = [node for node in graph.node if node.op_type in _TREES]
     constants = {tensor.name: tensor for tensor in graph.initializer}
     inputs = [each for each in graph.input if each.name not in constants]
@@ -62,8 +64,21 @@ def read_onnx(content: bytes) -> Model:
     declared = tensor.shape.dim[-1].dim_value if tensor.shape.dim else 0
     model = _model(node, declared, dtype, link)
     model.check()
+    if tensor.elem_type == onnx.TensorProto.DOUBLE:  # skl2onnx declares doubles where the operator gives floats.
+        for output in graph.output:
+            output.ClearField("type")
+        content = whole.SerializeToString()
     runtime = _Runtime(content, inputs[0].name, _FLOATS[tensor.elem_type], scores, outputs.get("label"), model.labels)
+    if node.op_type == "TreeEnsemble" and not link and model.link != "identity":
+        model = _as_run(model, runtime)
     return replace(model, runtime=runtime)
+
+
+def _as_run(model: Model, runtime: "_Runtime") -> Model:
+    """Some releases of onnxruntime read `TreeEnsemble`'s SOFTMAX as LOGISTIC, and the reverse. See which this does."""
+    row, note = np.zeros((1, model.width)), _SWAPPED
+    swapped = replace(model, link="softmax" if model.link == "sigmoid" else "sigmoid", notes=(note,))
+    return min(model, swapped, key=lambda each: abs(each.run(row).outputs - runtime(row).outputs).max())
 
 
 def _hands_on(node: onnx.NodeProto, role: str, to: int | None, constants: dict[str, onnx.TensorProto]) -> bool:

@@ -201,6 +201,7 @@ def _assumptions(grids: Sequence[Grid]) -> tuple[str, ...]:
     return (
         f"Each input is a finite number, which the model reads as {types}.",
         "No value is missing, except where `missing` allows it or a point or a record has null.",
+        *grids[0].model.notes,
     )
 
 
