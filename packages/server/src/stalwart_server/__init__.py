@@ -1,0 +1,6 @@
+"""Stalwart over HTTP. docs/server.md is its manual."""
+
+from stalwart_server.app import create_app
+from stalwart_server.service import Service
+
+__all__ = ["Service", "create_app"]
