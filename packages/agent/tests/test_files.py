@@ -63,6 +63,7 @@ API = {
         (f"{HEAD}{TAIL}  - python: gone.py\n", 6, "no file gone.py"),
         (f"{HEAD}{TAIL}  - python: broken.py\n", 6, "broken.py:2.*ZeroDivisionError"),
         (f"{HEAD}{TAIL}  - openapi: broken.py\n", 6, "broken.py"),
+        (f"{HEAD}tools: [{{python: odd.py}}]\n", 3, "`get_order` of odd.py cannot be a tool"),
         (f"{HEAD}{TAIL}runs: always\n", 6, "atomic, stop"),
         (f"{HEAD}{TAIL}max_steps: 0\n", 6, "from 1 up"),
         (f"{HEAD}{TAIL}storage: runs.db\n", 6, "sqlite:///"),
@@ -77,6 +78,7 @@ API = {
     ids=lambda each: each[:20] if isinstance(each, str) and "\n" not in each else "",
 )
 def test_each_mistake_is_reported_at_its_line(write, text, line, problem):
+    write("odd.py", "import socket\ndef get_order(over: socket.socket): ...")
     write("broken.py", "x = 1\nx / 0")
 
     with pytest.raises(AgentFileError, match=problem) as raised:

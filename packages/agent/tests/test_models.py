@@ -156,7 +156,7 @@ def test_a_yes_to_the_model_does_not_answer_the_readers_older_question(shop, scr
     )
     assert "Do you want" in desk.chat("refund $5 on order 7 if it is late", user="u").text
 
-    assert desk.chat("sing me a song", user="u").text == "Shall I sing?"
+    assert desk.chat("what songs do you know?", user="u").text == "Shall I sing?"
     assert desk.chat("yes", user="u").text == "La."
     assert shop.done == []
 
@@ -262,7 +262,7 @@ def test_a_thumb_that_would_be_a_false_case_is_refused(shop):
     two = desk.chat("show order 7 and list my orders", user="u")
     desk.chat("refund order A-1", user="u")
 
-    for reply in (two, desk.chat("$5", user="u")):
+    for reply in (two, desk.chat("$5", user="u"), desk.confirm("u")):
         with pytest.raises(ThumbRefused):
             desk.thumbs(reply, up=False)
     desk.thumbs(two, up=True, step=1)

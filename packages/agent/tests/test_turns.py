@@ -4,9 +4,11 @@ import time
 from decimal import Decimal
 
 import pytest
+from langchain_core.tools import BaseTool
+from langchain_core.tools import tool as langchain_tool
 
-from stalwart_agent import conversation, current_user
-from stalwart_agents import ApprovalError, NothingHappened, RunTooLong, UsageError, tool
+from stalwart_agent import conversation, current_user, state
+from stalwart_agents import ApprovalError, Guardrail, NothingHappened, RunTooLong, UsageError, tool
 
 BOTH = "reserve the stock for order 7 and open the account for order 7"
 RESERVE, OPEN = ({"action": name, "allow": True} for name in ("reserve_stock", "open_account"))
@@ -274,7 +276,7 @@ def test_a_tool_learns_the_user_from_the_host_and_may_take_any_argument(shop):
 def test_an_idle_conversation_starts_afresh_and_a_long_one_forgets_its_oldest_turns(shop, script, monkeypatch):
     model = script(*"abcde")
     desk = shop.agent(model=model, on_unread="model")
-    monkeypatch.setattr(conversation, "MAX_TURNS", 4)
+    monkeypatch.setattr(state, "MAX_TURNS", 4)
     for text in ("one", "two", "three", "list my orders", "sing"):
         desk.chat(text, user="u")
     monkeypatch.setattr(conversation, "IDLE", 0)
@@ -304,3 +306,45 @@ def test_a_turn_needs_a_user(shop, user):
 @pytest.mark.parametrize("text", ["", "\0\ud800", "x" * 5000], ids=["empty", "control", "long"])
 def test_any_text_gets_a_reply(shop, database, text):
     assert "another way" in shop.agent(storage=database).chat(text, user="u").text
+
+
+def test_large_results_do_not_pile_up_in_a_conversation(shop, script):
+    def get_report(report_id: str):
+        """Show a report."""
+        return "word " * 40_000
+
+    desk = shop.agent(tools=[get_report], model=(model := script("La.")), on_unread="model")
+    for number in range(5):
+        assert len(desk.chat(f"show report {number}", user="u").text) < 9000
+    desk.chat("sing", user="u")
+
+    said = [each["content"] for each in model.seen[0] if each["role"] == "user"]
+    assert said == ["show report 3", "show report 4", "sing"]
+
+
+def test_langchains_tools_run_whether_plain_async_or_classes(shop):
+    class Invoice(BaseTool):
+        name: str = "get_invoice"
+        description: str = "Look up an invoice."
+
+        def _run(self, invoice_id: str):
+            return f"invoice {invoice_id}"
+
+    async def get_parcel(parcel_id: str):
+        """Look up a parcel."""
+        return f"parcel {parcel_id}"
+
+    tools = [Invoice(), langchain_tool(get_parcel), langchain_tool(shop.get_order), langchain_tool(shop.issue_refund)]
+    desk = shop.agent(tools=tools, hands_off_to=[shop.agent(name="other", tools=tools)])
+
+    assert [desk.chat(f"show {noun} 7", user="u").text for noun in ("invoice", "parcel")] == ["invoice 7", "parcel 7"]
+    desk.chat("refund $1.10 on order 7", user="u")
+    desk.confirm("u")
+    assert shop.done == [("refund", "7", Decimal("1.10"))]
+
+
+def test_a_declared_write_is_still_one_in_the_catalogue_that_an_agent_gives(shop):
+    @tool(writes=True)
+    def get_token(): ...
+
+    assert Guardrail(shop.agent(tools=[get_token]).catalogue(), record=False).kinds == {"get_token": "write"}

@@ -19,7 +19,7 @@ from stalwart_agent.loading import read, require_name
 from stalwart_agent.proving import Verifier, not_verified, prove
 from stalwart_agent.reply import Reply, Waiting
 from stalwart_agent.running import LOOP
-from stalwart_agent.storage import MAX_TURNS, open_storage
+from stalwart_agent.storage import MAX_AT_ONCE, open_storage
 from stalwart_agent.team import Team
 from stalwart_agent.tools import catalogue_of
 from stalwart_agent.tools import read as read_tools
@@ -34,7 +34,7 @@ logger = logging.getLogger("stalwart_agents")
 T = TypeVar("T")
 
 # Not the loop's own executor, which an async tool may need while every one of its threads waits for that tool.
-_WORKERS = ThreadPoolExecutor(MAX_TURNS, "stalwart-turn")
+_WORKERS = ThreadPoolExecutor(MAX_AT_ONCE, "stalwart-turn")
 
 
 class Agent(Member):

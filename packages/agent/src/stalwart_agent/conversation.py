@@ -19,7 +19,7 @@ from stalwart_agent.graph import model_node
 from stalwart_agent.models import new_id
 from stalwart_agent.reply import Reply, Waiting
 from stalwart_agent.running import TURN, Turn, this_turn
-from stalwart_agent.state import SERDE, Packed, Run, Talk, turn_of
+from stalwart_agent.state import Packed, Run, Talk, turn_of, with_run
 from stalwart_agent.storage import Memory, Saver
 from stalwart_agent.team import Team
 from stalwart_agent.turns import RunFailed
@@ -34,8 +34,6 @@ from stalwart_langgraph.place import Place
 Decision: TypeAlias = Literal["approve", "skip", "decline", "cancel_all"]
 
 MAX_TEXT, MAX_NAME = 100_000, 200
-#: A conversation that reaches this many turns forgets the older half.
-MAX_TURNS = 200
 #: Seconds without a call after which a conversation starts afresh, as its session in the ledger does.
 IDLE, IDLE_IN_A_DATABASE = 86_400, 30 * 86_400
 _PRUNE_EVERY = 8
@@ -66,6 +64,8 @@ class Conversation:
         if not isinstance(text, str) or len(text) > MAX_TEXT:
             raise UsageError(f"a message must be text of at most {MAX_TEXT:,} characters")
         text, vouched = text.encode(errors="replace").decode(), _facts(facts)
+        if not text.strip():
+            return Reply(self._team.voice.text("again"))
         if self._team.voice.checks:
             screened = self._team.voice.screen(text)
             if screened.held:
@@ -177,12 +177,11 @@ class _Held:
 
     def _past(self) -> list[Packed]:
         """Add the latest run to the earlier ones, with a result for each call that it left open."""
-        past = list(self.values.get("past", ()))
-        if turn := turn_of(self.values):
-            messages = self.values["messages"]
-            closed = with_results(messages, supersede(self.team.guard, Place(self.config), messages))
-            past.append((str(turn.content), *SERDE.dumps_typed(closed)))
-        return past[-MAX_TURNS // 2 :] if len(past) >= MAX_TURNS else past
+        if (turn := turn_of(self.values)) is None:
+            return []
+        messages = self.values["messages"]
+        closed = with_results(messages, supersede(self.team.guard, Place(self.config), messages))
+        return with_run(self.values["past"], str(turn.content), closed)
 
     def decide(
         self, id: str, decision: Decision, by: str | None, roles: Collection[str], facts: dict[str, Any] | None
@@ -193,7 +192,7 @@ class _Held:
         if waiting.confirmation is None:
             return self._run(Command(resume={paused: decision}), self._run_id())
         if decision == "cancel_all" and paused:
-            return self._end_run(self._run_id(), self.team.voice.text("cancelled"))
+            return replace(self._end_run(self._run_id(), self.team.voice.text("cancelled")), rated=None)
         try:
             if decision == "approve":
                 self.rail.approve(waiting.confirmation, by=by or this_turn().user, roles=roles)
@@ -204,7 +203,7 @@ class _Held:
                 raise
             # Otherwise the yes is stale, or is not the one needed, and the question is put again.
         this_turn().skips = decision == "skip"
-        return self.resume(facts, also=waiting.id) or self.reply()
+        return replace(self.resume(facts, also=waiting.id) or self.reply(), rated=None)  # No router read this.
 
     def resume(self, facts: dict[str, Any] | None, also: str = "") -> Reply | None:
         """Hand the graph the ledger's decisions. It is never told of a yes that the ledger does not hold."""

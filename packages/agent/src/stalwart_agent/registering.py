@@ -49,7 +49,7 @@ def name_of(rulebook: RuleSource) -> str:
 
 def feedback_of(rated: Mapping[str, Any] | None, *, up: bool, step: int | None, meant: str | None) -> Feedback:
     if rated is None:
-        raise ThumbRefused("no router read this turn: thumb a reply to one that it did")
+        raise ThumbRefused("no router read this turn: thumb the reply to the turn that named the tool")
     if type(up) is not bool:
         raise UsageError("`up` must be True or False")
     if meant is not None and meant not in rated["visible"]:

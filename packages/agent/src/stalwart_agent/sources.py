@@ -1,5 +1,6 @@
 """Reads the `tools` of agent.yaml: each entry is a source of tools, or the words of one tool."""
 
+import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,8 @@ from stalwart_agents.catalogue.words import read_kinds
 from stalwart_agents.errors import Location, did_you_mean
 from stalwart_agents.files import Node
 from stalwart_client.importing import Source, read_list, read_mcp, read_openapi, read_python
+
+logger = logging.getLogger("stalwart_agents")
 
 #: The words that each sort of entry takes beside its own.
 ENTRY_KEYS = {
@@ -63,17 +66,19 @@ class Sources:
         self.tools: dict[str, Tool] = {}
         self.modules: dict[str, Path] = {}
         self.opened: list[Source] = []
+        self._wanted: dict[str, Node] = {}
 
     def read(self, node: Node | None, wanted: list[Node]) -> None:
         """Read every entry. `wanted` are the names that the agents list."""
         entries = [_entry(item) for item in (node.items() if node else ())]
         named = [keys for sort, keys in entries if sort == "name"]
+        self._wanted = {each.text("a name").strip(): each for each in wanted}
         unasked = [keys for sort, keys in entries if sort == "mcp" and self._is_unknown(keys)]
         for sort, keys in entries:
             if sort != "name" and keys not in unasked:
                 self._add(sort, keys, [])
         for keys in unasked:  # Whatever no other source has is taken to be the server's.
-            names = (each.text("a name").strip() for each in [*wanted, *(keys["name"] for keys in named)])
+            names = [*self._wanted, *(each["name"].text("`name`").strip() for each in named)]
             self._add("mcp", keys, [name for name in dict.fromkeys(names) if name not in self.tools])
         first: dict[str, Node] = {}
         for keys in named:
@@ -109,12 +114,16 @@ class Sources:
             if source is None:
                 path = self.modules[node.text("`python`")] = existing(node, self._folder)
                 source = read_python(path)
-                for skipped in source.skipped:
-                    node.fail(f"{skipped.at}: `{skipped.name}` cannot be a tool: {skipped.reason}")
             self.opened.append(source)
             receipts = "receipts" in keys and keys["receipts"].flag("`receipts`")
             found = {tool.name: from_source(tool, node.at.line, receipts=receipts) for tool in source.tools}
             catalogue_of(found)
+        for skipped in source.skipped:
+            problem = f"`{skipped.name}` of {skipped.at} cannot be a tool: {skipped.reason}"
+            if skipped.name in self._wanted:
+                self._wanted[skipped.name].fail(problem)
+            if not self._wanted:
+                logger.warning("%s: %s", node.at, problem)
         listed = {item.text("a name").strip(): item for item in keys["tools"].items()} if "tools" in keys else {}
         for name in listed.keys() - found.keys():
             listed[name].fail(f"the server has no tool '{name}': {did_you_mean(name, found, 'remove it')}")

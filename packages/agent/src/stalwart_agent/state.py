@@ -16,6 +16,10 @@ from stalwart_dialogue.reader import Plan
 from stalwart_langgraph.messages import Proposed, proposed_at
 
 FORMAT = 1
+#: A conversation that reaches this many turns forgets the older half.
+MAX_TURNS = 200
+#: The most that is kept of earlier runs' messages, which is about as much as a model can be shown.
+MAX_BYTES = 500_000
 
 
 class Run(msgspec.Struct, kw_only=True):
@@ -102,8 +106,18 @@ def turns_of(state: Mapping[str, Any]) -> list[str]:
     return [run[0] for run in state.get("past", ())] + ([str(latest.content)] if latest else [])
 
 
+def with_run(past: Sequence[Packed], turn: str, messages: Sequence[AnyMessage]) -> list[Packed]:
+    """Add a run to the earlier ones, within the limits. Of the oldest, only what the person said may be left."""
+    runs = [*past[-MAX_TURNS // 2 + 1 :]] if len(past) + 1 >= MAX_TURNS else list(past)
+    runs.append((turn, *SERDE.dumps_typed(messages)))
+    over, at = sum(len(run[2]) for run in runs) - MAX_BYTES, 0
+    while over > 0 and at < len(runs) - 1:
+        over, runs[at], at = over - len(runs[at][2]), (runs[at][0], "", b""), at + 1
+    return runs
+
+
 def transcript_of(state: Mapping[str, Any]) -> list[AnyMessage]:
-    earlier = (message for _, kind, packed in state["past"] for message in SERDE.loads_typed((kind, packed)))
+    earlier = (each for _, kind, packed in state["past"] if packed for each in SERDE.loads_typed((kind, packed)))
     return [*earlier, *state["messages"]]
 
 
@@ -124,8 +138,8 @@ class _Serde(JsonPlusSerializer):
 
 def _with_wide(value: Any, kind: type[int] | type[Decimal], change: Callable[[Any], object]) -> Any:
     def walk(part: Any) -> Any:
-        if isinstance(part, kind):
-            return change(part) if abs(part) >= 2**63 and part == int(part) else part
+        if isinstance(part, kind) and Decimal(part).is_finite():
+            return change(part) if abs(int(part)) >= 2**63 and part == int(part) else part
         if isinstance(part, dict):
             return {key: walk(item) for key, item in part.items()}
         if isinstance(part, list | tuple):

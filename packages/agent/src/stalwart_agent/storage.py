@@ -4,6 +4,7 @@ import os
 import sqlite3
 import time
 import weakref
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -25,14 +26,17 @@ Saver: TypeAlias = BaseCheckpointSaver[Any]
 #: Seconds for which a message waits for the turn before it, and between looks at another process's lock.
 PATIENCE, _POLL = 300.0, 0.01
 #: How many turns one process can have under way on a database.
-MAX_TURNS = 50
+MAX_AT_ONCE = 50
+#: Seconds for which an unused conversation stays in memory.
+KEPT_IN_MEMORY = 7 * 86_400
 
 
 class Memory:
     """Conversations that end with the process."""
 
     def __init__(self) -> None:
-        self._savers: dict[str, InMemorySaver] = {}
+        #: With the time of its last use, the least recent first.
+        self._savers: OrderedDict[str, tuple[float, InMemorySaver]] = OrderedDict()
         self._queues: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
         self._lock = Lock()
 
@@ -54,9 +58,13 @@ class Memory:
         return self._open(session, locked=False)
 
     def _open(self, session: str, *, locked: bool) -> AbstractContextManager[Saver]:
-        saver = self._savers.get(session) or InMemorySaver(serde=SERDE)
-        if locked:
-            self._savers[session] = saver
+        with self._lock:
+            _, saver = self._savers.get(session) or (0, InMemorySaver(serde=SERDE))
+            if locked:
+                self._savers[session] = (now := time.time()), saver
+                self._savers.move_to_end(session)
+                if now - next(iter(self._savers.values()))[0] > KEPT_IN_MEMORY:
+                    self._savers.popitem(last=False)
         return nullcontext(saver)
 
     def prune(self, session: str, saver: Saver) -> None:
@@ -65,10 +73,12 @@ class Memory:
         assert latest is not None
         fresh, address = InMemorySaver(serde=SERDE), {"thread_id": session, "checkpoint_ns": ""}
         fresh.put({"configurable": address}, latest.checkpoint, latest.metadata, latest.checkpoint["channel_versions"])
-        self._savers[session] = fresh
+        with self._lock:
+            self._savers[session] = time.time(), fresh
 
     def delete(self, session: str, saver: Saver) -> None:
-        del self._savers[session]
+        with self._lock:
+            del self._savers[session]
 
     def close(self) -> None:
         """Close the connections to the database."""
@@ -81,7 +91,7 @@ class _Database(Memory):
         super().__init__()
         self._name = url.set(drivername=url.get_backend_name(), query={}).render_as_string(hide_password=True)
         self._errors, self._process = errors, os.getpid()
-        self._engine = sa.create_engine(url, isolation_level="AUTOCOMMIT", max_overflow=MAX_TURNS - 5, **options)
+        self._engine = sa.create_engine(url, isolation_level="AUTOCOMMIT", max_overflow=MAX_AT_ONCE - 5, **options)
         self._dispose = weakref.finalize(self, _dispose, self._engine, self._process)
         with self.hold("") as saver:
             saver.setup()  # type: ignore[attr-defined]

@@ -7,6 +7,8 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolRuntime
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from stalwart_agent.declared import LIMITS, AgentFile, Member
@@ -93,7 +95,7 @@ class Team:
                 builder.add_node(node.id, model, destinations=tuple(targets))
                 continue
             if node.kind == "tools":
-                tools = StalwartToolNode([runners[name] for name in node.tools], self.rail, handle_tool_errors=False)
+                tools = _ToolsNode([runners[name] for name in node.tools], self.rail, handle_tool_errors=False)
                 tools.guard = self.guard
                 builder.add_node(node.id, tools)
             if len(targets) == 1:
@@ -101,6 +103,18 @@ class Team:
             elif targets:  # The start of a file that holds several teams.
                 builder.add_conditional_edges(node.id, lambda _: model_node(self.entry), targets)
         return builder.compile(name=self.entry)
+
+
+class _ToolsNode(StalwartToolNode):
+    """Runs a lone call in the caller's own thread. `ToolNode` would start one, which costs more than the check."""
+
+    def _func(self, input: Any, config: RunnableConfig, runtime: Runtime[Any]) -> Any:
+        call, *others = input["messages"][-1].tool_calls
+        if others or (tool := self.tools_by_name.get(call["name"])) is None:
+            return super()._func(input, config, runtime)
+        seen = ToolRuntime(input, None, config, runtime.stream_writer, call["id"], None)
+        request = ToolCallRequest(call, tool, input, seen)
+        return {"messages": [self._guarded(request, lambda admitted: tool.invoke(admitted.tool_call))]}
 
 
 class _ModelNode(Runnable[State, Command[str]]):

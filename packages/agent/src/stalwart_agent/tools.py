@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from langchain_core.tools import BaseTool
+
 from stalwart_agents import Catalogue, CatalogueError, UsageError, catalogue
 from stalwart_agents.catalogue.sources import read_tools
 from stalwart_agents.catalogue.vocabulary import name_words
@@ -29,7 +31,7 @@ class Tool:
     description: str = ""
     #: MCP's hints.
     annotations: Mapping[str, Any] = field(default_factory=dict)
-    #: The request behind `call`, for a tool on an MCP server or an HTTP API. It also takes headers.
+    #: What makes the call, where that is no plain function. An MCP server's or an HTTP API's also takes headers.
     request: Call | None = None
     #: Whether its source says `receipts: true`.
     receipts: bool = False
@@ -49,6 +51,7 @@ class Tool:
         undo = self.words.get("undo")
         entry = {
             **self.definition,
+            "annotations": {**self.annotations, "readOnlyHint": checked.kind == "read"},
             "kind": checked.kind,
             "read_only": checked.kind == "read",
             "untrusted": checked.untrusted,
@@ -105,7 +108,8 @@ def read(given: Iterable[object]) -> dict[str, Tool]:
 
 def add(tools: dict[str, Tool], tool: Tool) -> None:
     first = tools.setdefault(tool.name, tool)
-    if (first.call, first.words) != (tool.call, tool.words):
+    runs_alike = first.call == tool.call or (first.request is not None and first.request is tool.request)
+    if not runs_alike or first.words != tool.words:
         raise UsageError(f"two different tools are called `{tool.name}`: rename one")
 
 
@@ -121,4 +125,8 @@ def _read(given: object) -> Tool:
     if len(source.tools) != 1:
         problem = "; ".join(f"`{each.name}`: {each.reason}" for each in source.skipped)
         raise CatalogueError(problem or "each of `tools` must be one tool")
-    return from_source(source.tools[0])
+    tool = from_source(source.tools[0])
+    if not isinstance(given, BaseTool):
+        return tool
+    run = given.ainvoke if getattr(given, "coroutine", None) and not getattr(given, "func", None) else given.invoke
+    return replace(tool, call=tool.call or run, request=lambda arguments, **_: run(dict(arguments)))

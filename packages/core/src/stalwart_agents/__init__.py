@@ -28,10 +28,12 @@ from stalwart_agents.errors import (
 if TYPE_CHECKING:
     from stalwart_agents.agent import Agent as Agent
     from stalwart_agents.agent import AgentFile as AgentFile
+    from stalwart_agents.agent import Conversation as Conversation
     from stalwart_agents.agent import Reply as Reply
     from stalwart_agents.agent import Tool as Tool
     from stalwart_agents.agent import VerifyResult as VerifyResult
     from stalwart_agents.agent import Waiting as Waiting
+    from stalwart_agents.agent import current_user as current_user
     from stalwart_agents.agent import export as export
     from stalwart_agents.agent import load as load
     from stalwart_agents.agent import render as render
@@ -77,8 +79,8 @@ _HOMES = {
     "Catalogue": "catalogue",
     "tool": "catalogue",
     "Guardrail": "guardrails",
-    **dict.fromkeys(("Agent", "AgentFile", "Reply", "Tool", "VerifyResult", "Waiting"), "agent"),
-    **dict.fromkeys(("export", "load", "render", "verify"), "agent"),
+    **dict.fromkeys(("Agent", "AgentFile", "Conversation", "Reply", "Tool", "VerifyResult", "Waiting"), "agent"),
+    **dict.fromkeys(("current_user", "export", "load", "render", "verify"), "agent"),
 }
 
 

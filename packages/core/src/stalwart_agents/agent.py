@@ -3,5 +3,32 @@
 from stalwart_agents._forward import forwarded
 
 with forwarded("stalwart_agent", "agent"):
-    from stalwart_agent import *  # noqa: F403
-    from stalwart_agent import __all__ as __all__
+    from stalwart_agent import (
+        Agent,
+        AgentFile,
+        Conversation,
+        Reply,
+        Tool,
+        VerifyResult,
+        Waiting,
+        current_user,
+        export,
+        load,
+        render,
+        verify,
+    )
+
+__all__ = [
+    "Agent",
+    "AgentFile",
+    "Conversation",
+    "Reply",
+    "Tool",
+    "VerifyResult",
+    "Waiting",
+    "current_user",
+    "export",
+    "load",
+    "render",
+    "verify",
+]
