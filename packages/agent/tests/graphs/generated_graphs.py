@@ -273,7 +273,8 @@ def leaving(case, plan):
     if plan.leaves in ("router", "jump"):
         forks = [tuple(each.inside) for each in beside if each.kind == "fork"]
         return [*((each,) for each in beside), *forks, (End(owner),)]
-    return [(End(owner) if name == END else case.every[plan.prefix + name],) for name in plan.to]
+    names = plan.to + [END] * (plan.leaves == "command")  # A `Command` need not name a node.
+    return [(End(owner) if name == END else case.every[plan.prefix + name],) for name in names]
 
 
 @dataclass

@@ -312,6 +312,8 @@ def test_a_misspelt_node_or_an_uncompiled_graph_is_an_error():
     builder = loop(ToolNode([close_account]))
     with pytest.raises(UsageError, match="did you mean `agent`"):
         export_graph(builder.compile(), model_nodes=["agnet"])
+    with pytest.raises(UsageError, match="has no tools"):
+        export_graph(builder.compile(), privileged=["agent"])
     with pytest.raises(UsageError, match="compile"):
         export_graph(builder)
     with pytest.raises(UsageError, match="findings"):

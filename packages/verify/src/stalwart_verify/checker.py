@@ -227,15 +227,19 @@ def _check_invariant(model: Model, goals: list[tuple[str, Cube]], given: Any) ->
     forbidden: dict[str | None, list[Cube]] = {}
     for event, cube in goals:
         forbidden.setdefault(event, []).append(cube)
+    listed = {at: {frozenset(cube.items()) for cube in cubes} for at, cubes in excluded.items()}
+
+    def is_excluded(states: Cube | None, at: int) -> bool:
+        if states is None or frozenset(states.items()) in listed.get(at, ()):
+            return True
+        return model.covered(states, excluded.get(at, []))
+
     for number, edge in enumerate(model.edges):
-        here = excluded.get(edge.source, [])
         for cube in forbidden.get(edge.event, []):
-            states = _meet(edge.guard, cube)
-            if states is not None and not model.covered(states, here):
+            if not is_excluded(_meet(edge.guard, cube), edge.source):
                 raise Failed(f"edge {number} meets a goal from a state that is not excluded")
         for cube in excluded.get(edge.target, []):
-            states = _before(model, edge, cube)
-            if states is not None and not model.covered(states, here):
+            if not is_excluded(_before(model, edge, cube), edge.source):
                 raise Failed(f"edge {number} leads to an excluded state from one that is not excluded")
 
 

@@ -55,8 +55,11 @@ class Finding:
     fix: Fix | None
     #: What it is about, such as `transfer_funds/is_authenticated`. With `rule`, it identifies a finding as lines move.
     subject: str = ""
-    #: In a graph, the nodes that lead to it.
-    path: tuple[Hop, ...] = ()
+
+    @property
+    def path(self) -> tuple[Hop, ...]:
+        """In a graph, the nodes that lead to it."""
+        return ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,10 @@ from stalwart_langgraph.graphs.parts import ANY, Graph, Part, code_of, part_of, 
 
 Json = dict[str, Any]
 
-_DESTINATIONS = "A `Command` or a `Send` goes only where its node or router declares, which LangGraph does not enforce."
+_DESTINATIONS = (
+    "A router takes one or more of its ways. A `Command` or a `Send` goes only where its node or router declares,"
+    " which LangGraph does not enforce."
+)
 _MODELS = "No `model_nodes` were named, so these nodes were taken to propose calls, and to run none: "
 
 
@@ -164,6 +167,8 @@ class _Export:
             privilege="low" if untrusted else privilege if privilege != "standard" else None,
             **_source(part.code),
         )
+        if high and not (part.tools or part.subgraph or part.helpers):
+            raise UsageError(f"`privileged` names `{id}`, which has no tools: name a tool, or the node that runs it")
         if untrusted and privilege == "high" and part.tools:
             raise UsageError(f"`{id}` is both privileged and untrusted: mark its tool `untrusted` in the catalogue")
         if handler:

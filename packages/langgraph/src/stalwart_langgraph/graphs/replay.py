@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import count
+from itertools import count, takewhile
 from typing import Any, NoReturn, Protocol
 
 from langchain_core.messages import AIMessage, HumanMessage
@@ -348,7 +348,7 @@ class _Director:
         ahead = self.path[self.at :]
         join = next((hop["node"] for hop in ahead if hop["via"] == "join"), None)
         sources = {source for sources, end in real.builder.waiting_edges if prefix + end == join for source in sources}
-        on_path = {hop["node"] for hop in ahead}
+        on_path = {hop["node"] for hop in takewhile(lambda hop: hop["via"] != "join", ahead)}
         return [name for name in among if name in sources and prefix + name not in on_path]
 
     def _route(

@@ -133,7 +133,7 @@ class Flow:
         arcs, order = self.arcs, self.order
         rank = dict(zip(order, range(len(order)), strict=True))
         states, stale = [0] * len(arcs), bytearray(len(order))
-        states[self.start], next_ = self.initial, 0
+        states[self.start], next_, down = self.initial, 0, True
         while next_ >= 0:
             stale[next_] = 0
             state = states[order[next_]]
@@ -145,9 +145,12 @@ class Flow:
                 if new != old:
                     states[to] = new
                     stale[rank[to]] = 1
-            next_ = stale.find(1, next_)
-            if next_ < 0:
-                next_ = stale.find(1)
+            # Sweeps go down and up by turns, so that bits cross a long chain of edges at once in either direction.
+            following = stale.find(1, next_) if down else stale.rfind(1, 0, next_ + 1)
+            if following < 0:
+                down = not down
+                following = stale.find(1) if down else stale.rfind(1)
+            next_ = following
         return states
 
     def _add_cut_turns(self) -> bool:

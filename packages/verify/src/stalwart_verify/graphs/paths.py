@@ -1,5 +1,6 @@
 """Shortest paths for many bits, from one breadth-first search in which they travel together."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from stalwart_verify.findings import Hop
@@ -18,14 +19,31 @@ class _Arrival(NamedTuple):
     made: int = 0
 
 
+@dataclass(slots=True, eq=False, repr=False)
+class Trail:
+    """A path, by its last hop. Paths share their beginnings, so many long ones cost no more than the graph does."""
+
+    last: Hop
+    before: "Trail | None"
+    steps: int
+    #: The hops that explain it: a call, a store, a node of low privilege.
+    telling: tuple[Hop, ...]
+
+    def hops(self) -> tuple[Hop, ...]:
+        hops, trail = [self.last], self
+        while trail.before:
+            trail = trail.before
+            hops.append(trail.last)
+        return tuple(reversed(hops))
+
+
 class Paths:
     def __init__(self, flow: Flow, bits: int) -> None:
         bits |= REACHED | (UNTRUSTED if bits & UNSEEN else 0)
         self._flow = flow
         self._arrivals: list[list[_Arrival]] = [[] for _ in flow.arcs]
         self._arrivals[flow.start].append(_Arrival(flow.initial & bits))
-        #: The hops at which nothing is called, by the arc that leads there. Most paths share most of theirs.
-        self._plain: dict[int, Hop] = {}
+        self._trails: dict[tuple[int, str | None, int], Trail] = {}
         wanted = [bits] * len(flow.arcs)
         wanted[flow.start] &= ~flow.initial
         frontier = {flow.start: flow.initial & bits}
@@ -41,29 +59,34 @@ class Paths:
                         self._arrivals[to].append(_Arrival(new, at, arc, made))
             frontier = following
 
-    def to(self, at: int, call: str | None, bits: int) -> tuple[Hop, ...]:
+    def to(self, at: int, call: str | None, bits: int) -> Trail:
         """Give the shortest path that arrives at a node with one of `bits` set, and makes a call there."""
-        hops: list[Hop] = []
+        behind, trail = [], None
         while True:
-            for new, source, arc, made in self._arrivals[at]:  # noqa: B007 - the first that has one of the bits
-                if new & bits:
-                    break
-            if call:
-                hops.append(self._hop(at, arc, call))
-            else:
-                hops.append(self._plain.get(id(arc)) or self._plain.setdefault(id(arc), self._hop(at, arc, None)))
+            new, source, arc, made = next(arrival for arrival in self._arrivals[at] if arrival.bits & bits)
+            bits &= new
+            if trail := self._trails.get((at, call, bits)):
+                break
+            behind.append((at, call, bits, arc))
             if arc is None:
-                return tuple(reversed(hops))
-            at, bits, call = source, bits & new, None
+                break
+            at, call = source, None
             if bits & made:
                 call, bits = self._setter(at, arc, bits & made), arc[3]
+        for at, call, bits, arc in reversed(behind):
+            hop = self._hop(at, arc, call)
+            telling = call or hop.store or self._flow.graph.nodes[at].privilege == "low"
+            steps, told = (trail.steps + 1, trail.telling) if trail else (0, ())
+            trail = self._trails[at, call, bits] = Trail(hop, trail, steps, (*told, hop) if telling else told)
+        assert trail is not None
+        return trail
 
     def walk(self, path: tuple[Hop, ...]) -> tuple[Hop, ...]:
         """Give a path with each later turn, and each conversation that reads a store, led in from the start."""
         walk: list[Hop] = []
         for hop in path:
             if hop.via in ("turn", "store") and hop.node != START:
-                start, *way = self.to(self._flow.place[hop.node], hop.call, REACHED)
+                start, *way = self.to(self._flow.place[hop.node], hop.call, REACHED).hops()
                 walk += [start._replace(via=hop.via, store=hop.store), *way]
             else:
                 walk.append(hop)

@@ -8,6 +8,7 @@ from typing import Any
 from stalwart_verify.certificate import Certificate
 from stalwart_verify.findings import Finding, Hop, Hunt
 from stalwart_verify.graphs.format import Graph
+from stalwart_verify.graphs.paths import Paths, Trail
 
 #: Each id, and what it means. docs/graphs.md says more.
 RULES = {
@@ -31,11 +32,18 @@ class GraphFinding(Finding):
     advice: str
     #: The tools that had to come first (QG003), that must not have (QG004), or that undo it (QG018).
     others: tuple[str, ...] = ()
-    #: The path as a replay takes it, in which every turn and conversation begins at the start.
-    walk: tuple[Hop, ...] = field(default=(), repr=False)
+    #: How many steps its path has.
+    steps: int
+    _trail: Trail = field(repr=False, compare=False)
+    _paths: Paths = field(repr=False, compare=False)
+
+    @cached_property
+    def path(self) -> tuple[Hop, ...]:
+        return self._trail.hops()
 
     def to_dict(self) -> dict[str, Any]:
         """Give it as plain JSON, which `replay_witness` also takes."""
+        walk = self._paths.walk(self.path)
         return {
             "rule": self.rule,
             "severity": self.severity,
@@ -47,7 +55,7 @@ class GraphFinding(Finding):
             "file": self.location.file,
             "line": self.location.line,
             "path": _plain(self.path),
-            **({} if self.walk == self.path else {"walk": _plain(self.walk)}),
+            **({} if walk == self.path else {"walk": _plain(walk)}),
         }
 
     def __str__(self) -> str:

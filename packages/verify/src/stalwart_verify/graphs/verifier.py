@@ -59,15 +59,15 @@ def verify_graph(
             bits |= demand.bits
         paths = Paths(flow, bits)
         for at, tool, demand in faults:
-            path = paths.to(at, tool, demand.bits)
-            if session_steps is None or len(path) - 1 <= session_steps:
-                findings.append(finding_of(flow, tool, demand, path, paths.walk(path)))
+            trail = paths.to(at, tool, demand.bits)
+            if session_steps is None or trail.steps <= session_steps:
+                findings.append(finding_of(flow, tool, demand, paths, trail))
     assumptions = (*flow.graph.assumptions, *_assumptions(flow))
     if len(findings) < len(faults):
         assumptions += (f"No session takes more than {session_steps} steps: longer ones have findings.",)
     return GraphResult(
         file=flow.graph.locate(flow.graph).file,
-        findings=tuple(sorted(findings, key=lambda each: (SEVERITIES.index(each.severity), each.rule, len(each.path)))),
+        findings=tuple(sorted(findings, key=lambda each: (SEVERITIES.index(each.severity), each.rule, each.steps))),
         asked=sum(len(calls) for at, calls in flow.calls.items() if flow.states[at]),
         gate=gate,
         graph=flow.graph,

@@ -6,6 +6,7 @@ from stalwart_verify.findings import Hop, Severity
 from stalwart_verify.graphs import demands
 from stalwart_verify.graphs.demands import Demand
 from stalwart_verify.graphs.flow import Flow
+from stalwart_verify.graphs.paths import Paths, Trail
 from stalwart_verify.graphs.results import GraphFinding
 from stalwart_verify.reproduction import Reproduction, Step
 
@@ -13,8 +14,8 @@ _GUARD = "Run it in a `StalwartToolNode`, or list `StalwartMiddleware` last."
 _RULES = "Give that node a guard that holds the rule."
 
 
-def finding_of(flow: Flow, tool: str, demand: Demand, hops: tuple[Hop, ...], walk: tuple[Hop, ...]) -> GraphFinding:
-    node = hops[-1].node
+def finding_of(flow: Flow, tool: str, demand: Demand, paths: Paths, trail: Trail) -> GraphFinding:
+    node, hops = trail.last.node, trail.telling
     severity, message, advice = _words(flow, flow.place[node], tool, demand, hops)
     earlier = [Step("returns", hop.call, "anything") for hop in hops[:-1] if hop.call]
     return GraphFinding(
@@ -26,11 +27,12 @@ def finding_of(flow: Flow, tool: str, demand: Demand, hops: tuple[Hop, ...], wal
         reproduction=Reproduction((*earlier, Step("starts", tool))),
         fix=None,
         subject="/".join([node, tool, demand.rule.name if demand.rule else "", *demand.others[:1]]),
-        path=hops,
-        walk=walk,
         tool=tool,
         node=node,
         others=demand.others,
+        steps=trail.steps,
+        _trail=trail,
+        _paths=paths,
     )
 
 
