@@ -7,6 +7,7 @@ import re
 import sys
 from collections import Counter
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import yaml
@@ -21,7 +22,7 @@ from stalwart_dialogue.reader.instructions import Reading
 from stalwart_dialogue.reader.lexicon import lexicon_of
 
 #: Above the 95% that is promised, since catalogues that were not seen do a little worse.
-PRECISION = 0.96
+PRECISION = 0.958
 RIDGE = 2.0
 
 
@@ -72,15 +73,15 @@ def lowest_threshold(cases):
     for case in cases:
         if case.catalogue not in readers:
             readers[case.catalogue] = Reader(case.tools, language=case.language)
-    low, high = 80, 96
+    low, high = 160, 192
     while high - low > 1:
         middle = (low + high) // 2
-        instructions.THRESHOLD = middle / 100
+        instructions.THRESHOLD = middle / 200
         picked = [
             case.is_right(picks) for case in cases if (picks := picks_of(converse(readers[case.catalogue], case)))
         ]
         low, high = (low, middle) if sum(picked) / len(picked) >= PRECISION else (middle, high)
-    return high / 100
+    return high / 200
 
 
 def main(folder):
@@ -96,7 +97,9 @@ def main(folder):
     weights = [(600 / sizes[case.file.partition("_")[0]]) ** 0.5 for case in cases]
     readings = [Reading(case.turns[0], indexes[case.catalogue], NOW) for case in cases]
     requests = [reading.request(reading.turn.whole) for reading in readings]
-    candidates = list(map(choose.candidates_for, requests))
+    # The tools that the reader would not trouble to weigh still show what speaks against one.
+    with patch.multiple(choose, _IN_THE_RUNNING=0.4, _FINALISTS=4, _FAINT=0.15, _OUT_OF_REACH=-2.5):
+        candidates = list(map(choose.candidates_for, requests))
     rows = []
     for case, found in zip(cases, candidates, strict=True):
         right = [at for at, each in enumerate(found, 1) if case.is_right([each.profile.name])]
@@ -114,7 +117,7 @@ def main(folder):
     choose._WORDING[:], choose._FIT[:] = wording.tolist(), fitted.tolist()
     threshold = lowest_threshold(tuning)
     lines = ["# Written by benchmarks/reader/fit_weights.py. `choose.py` says what each name means."]
-    lines.append(f"threshold = {threshold:.2f}")
+    lines.append(f"threshold = {threshold:.3f}")
     for title, shape, values in (("wording", choose.Wording, wording), ("fit", choose.Fit, fitted)):
         lines += ["", f"[{title}]", *(f"{name} = {value}" for name, value in zip(shape._fields, values, strict=True))]
     (Path(choose.__file__).parent / "data" / "evidence.toml").write_text("\n".join(lines) + "\n")

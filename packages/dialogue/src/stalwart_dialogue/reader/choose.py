@@ -13,15 +13,16 @@ from stalwart_dialogue.reader.index import ARGUMENT, CHOICE, NAME, SUMMARY, Prof
 from stalwart_dialogue.reader.request import Request
 from stalwart_dialogue.wording import data
 
-_FINALISTS, _SEMIFINALISTS = 4, 16
+_FINALISTS, _SEMIFINALISTS = 3, 16
 # A tool that scores under this share of the leader's is not weighed.
-_IN_THE_RUNNING = 0.4
+_IN_THE_RUNNING = 0.65
+# The share of its score that a write loses in the running, where the turn asks for no change.
+_UNASKED = 0.1
 # Nothing is weighed where the leader scores under the first, and no other tool where its odds are under the second.
-_FAINT, _OUT_OF_REACH = 0.15, -2.5
+_FAINT, _OUT_OF_REACH = 0.25, -0.5
 _CERTAIN = 20.0
 # For each word of a learnt phrase: how far the other words may favour a rival, and how many may be strange to it.
 _TAUGHT_LEAD, _TAUGHT_STRANGE = 0.3, 1.5
-_READ = frozenset({"read"})
 _INFO = frozenset({"info"})
 
 
@@ -133,28 +134,28 @@ def candidates_for(request: Request) -> list[Candidate]:
         return [Candidate(index.profiles[request.named], _weigh(request, request.named, 0.0, ()), _CERTAIN, "named")]
     scores: dict[int, float] = {}
     so_far = scores.get
-    for _, pointer, weight, _, _ in request.words:
-        for number, score in pointer.best:
+    for word in request.words:
+        weight = word.weight
+        for number, score in word.pointer.best:
             scores[number] = so_far(number, 0.0) + score * weight
-    finalists = sorted(scores, key=scores.__getitem__, reverse=True)
-    if len(finalists) > _FINALISTS and request.actions <= _READ:  # Many writes may share a read's nouns.
-        finalists = sorted(
-            finalists[:_SEMIFINALISTS], key=lambda n: scores[n] * (1 - 0.1 * index.profiles[n].changes), reverse=True
-        )
-    finalists = sorted(finalists[:_FINALISTS], key=scores.__getitem__, reverse=True)
-    if not finalists or scores[finalists[0]] < _FAINT:
+    ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+    if not ranked or scores[ranked[0]] < _FAINT:
         return []
-    finalists = _one_or_many(request, finalists)
-    reads = (index.shape(number) for number in finalists if index.profiles[number].tool.kind == "read")
-    readable = {stem for shape in reads for stem in shape.names[0] if stem in request.stands_for}
+    least, profiles = scores[ranked[0]] * _IN_THE_RUNNING, index.profiles
+    finalists = [number for number in ranked[:_SEMIFINALISTS] if scores[number] > least]
+    if finalists[_FINALISTS:] and not request.changing:  # Many writes may share a read's nouns.
+        finalists.sort(key=lambda number: scores[number] * (profiles[number].changes * _UNASKED - 1))
+    finalists = _one_or_many(request, finalists[:_FINALISTS])
+    reads = [number for number in finalists if profiles[number].tool.kind == "read"]
+    readable = {stem for number in reads for stem in index.shape(number).names[0] if stem in request.stands_for}
+    most = max([so_far(number, least) for number in finalists])
     found = []  # Odds are rounded, so that the order in which a set was summed breaks no tie.
     for number in finalists:
-        if (share := scores[number] / scores[finalists[0]]) > _IN_THE_RUNNING:
-            evidence = _weigh(request, number, 1 - share, readable)
-            found.append(Candidate(index.profiles[number], evidence, round(sum(map(mul, _WORDING, evidence)), 9)))
-            if len(found) == 1 and found[0].odds < _OUT_OF_REACH:
-                break
-    return sorted(found, key=attrgetter("odds"), reverse=True)
+        evidence = _weigh(request, number, 1 - so_far(number, least) / most, readable)
+        found.append(Candidate(profiles[number], evidence, round(sum(map(mul, _WORDING, evidence)), 9)))
+        if found[0].odds < _OUT_OF_REACH and not found[0].evidence.name:
+            break
+    return sorted(found, key=attrgetter("odds"), reverse=True) if found[1:] else found
 
 
 def taught_first(request: Request, number: int, places: set[int], others: list[Candidate]) -> list[Candidate]:
@@ -184,18 +185,14 @@ def taught_first(request: Request, number: int, places: set[int], others: list[C
 
 def _one_or_many(request: Request, finalists: list[int]) -> list[int]:
     """Between `get_order` and `list_orders`, let the noun decide: "order 7" and "my order", against "my orders"."""
-    profiles, turn = request.index.profiles, request.turn
-    reads = [number for number in finalists if profiles[number].tool.kind == "read"]
-    for many in (number for number in reads if profiles[number].lists) if reads[1:] else ():
-        things = request.index.shape(many).names[0].keys()
-        single = [n for n in reads if not profiles[n].lists and request.index.shape(n).names[0].keys() == things]
-        nouns = [word.at for word in request.words if word.pointer.entry.stem in things]
-        if single and nouns:
+    index, turn = request.index, request.turn
+    for many, single in filter(None, map(index.twins, finalists)):
+        if nouns := [word.at for word in request.words if word.pointer.entry.stem in index.shape(many).names[0]]:
             has_id = any(character.isdigit() for character in "".join(turn.plain[nouns[-1] + 1 : nouns[-1] + 2]))
             is_plural = any(turn.plain[at].endswith("s") for at in nouns)
-            says_list = turn.has("listing", request.part) and not request.verbs.isdisjoint(profiles[many].verbs)
-            losers = single if (is_plural or says_list) and not has_id else [many]
-            return [number for number in finalists if number not in losers]
+            says_list = turn.has("listing", request.part) and not request.verbs.isdisjoint(index.profiles[many].verbs)
+            loser, winner = (single, many) if (is_plural or says_list) and not has_id else (many, single)
+            return list(dict.fromkeys(winner if number == loser else number for number in finalists))
     return finalists
 
 
@@ -205,15 +202,16 @@ def _weigh(request: Request, number: int, behind: float, readable: Collection[st
     own = akin = near = best = explained = unexplained = 0.0
     choice = beside_stranger = False
     stranger_at = -2
-    for at, (entry, _, scores, _), weight, burden, _ in request.words:
-        if number not in scores:
+    for word in request.words:
+        at, burden = word.at, word.burden
+        if number not in word.pointer.scores:
             unexplained += burden
             stranger_at = at if burden > 0.4 else -2
             continue
-        score = scores[number] * weight
+        score = word.pointer.scores[number] * word.weight
         if score > best:
             best = score
-        if (place := terms.get(entry.stem, 0.0)) >= ARGUMENT:
+        if (place := terms.get(word.pointer.entry.stem, 0.0)) >= ARGUMENT:
             own += score
             explained += burden
             choice = choice or place == CHOICE
@@ -241,13 +239,12 @@ def _weigh(request: Request, number: int, behind: float, readable: Collection[st
         for each in request.objects
     ] or [0.5]
     asked, changes, undescribed = request.actions, profile.changes, not shape.summary
-    changing = len(asked) > ("read" in asked)
+    changing = bool(request.changing)
     same = changing and (
-        len(asked & shape.actions) > ("read" in shape.actions and "read" in asked)
-        or any(map(profile.action.is_close, asked - {"read"}))
+        not request.changing.isdisjoint(shape.actions) or any(map(profile.action.is_close, request.changing))
     )
     like = changes and not same and any(map(profile.action.is_like, asked))
-    beside_read = changes and any(stem in readable for stem in shape.names[0])
+    beside_read = changes and not shape.names[0].keys().isdisjoint(readable)
     unexplained = math.log1p(unexplained)
     by_name = name > 0.99 and (same or like if changes else "read" in asked or same or not asked)
     return Wording(
@@ -266,7 +263,7 @@ def _weigh(request: Request, number: int, behind: float, readable: Collection[st
         max(objects),
         min(objects) < 0.1,
         beside_stranger and name < 0.99,
-        min(2, len(request.pairs & profile.pairs)),
+        min(2, len(profile.pairs.intersection(request.pairs))),
         choice,
         not request.verbs.isdisjoint(shape.verbs),
         same,
@@ -290,13 +287,13 @@ def fit_of(request: Request, rivals: list[Candidate], missing: int) -> Fit:
     """Give the evidence for the first of some candidates, which lacks so many required values."""
     profile, evidence, odds, _ = rivals[0]
     is_question = request.opening in ("question", "whether")
-    entries = (word.pointer.entry for word in request.words)
+    entries = [word.pointer.entry for word in request.words]
     return Fit(
-        odds - math.log(1 + sum(math.exp(each.odds) for each in rivals[1:])),
+        odds - math.log(1 + sum([math.exp(each.odds) for each in rivals[1:]])),
         min(4.0, odds - rivals[1].odds) if rivals[1:] else 4.0,
         evidence.with_synonyms,
         evidence.few_tools,
-        max((each.concrete for each in entries if profile.terms.get(each.stem, 0.0) > ARGUMENT), default=0.0),
+        max([each.concrete for each in entries if profile.terms.get(each.stem, 0.0) > ARGUMENT] or [0.0]),
         min(2, missing) * is_question,
         min(2, missing) * (not is_question),
         not profile.slots,
@@ -320,7 +317,11 @@ def is_plain(request: Request, rivals: list[Candidate], filling: Filling) -> boo
         return False
     # "The status of order 7" asks only for the order, and what follows a whole request is comment.
     is_whole = filling.firm and not count_missing(profile, filling)
+    # "The lamp order" says which record, and a listing will have to bear that out.
+    lacks_id = any(slot.holds == "id" and slot.required and slot.name not in filling.values for slot in profile.slots)
     for at in request.left_over(profile, filling, math.inf):
+        if lacks_id and at > request.verb and [*map(profile.terms.get, request.turn.stems[at + 1 : at + 2])] == [NAME]:
+            continue
         if not is_whole or (at in request.clause and request.turn.language.sorts.get(request.turn.plain[at]) != _INFO):
             return False
     # Someone who says "rent a car", and nothing of which or when, may first want to see what there is.

@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import pairwise
 
 from stalwart_agents.language.numbers import number_words
 from stalwart_dialogue.reader.fill import Filling
 from stalwart_dialogue.reader.index import ARGUMENT, CHOICE, DESCRIPTION, Profile
+from stalwart_dialogue.reader.lazy import lazy
 from stalwart_dialogue.reader.lexicon import NEGATIVE, NOTHING
 from stalwart_dialogue.reader.request import Request
 from stalwart_dialogue.reader.slots import Slot
@@ -126,12 +126,12 @@ class Doubts:
         if any(at in request.clause for at in left_over):
             yield _UNACCOUNTED
         if any(slot.name not in filling.values and not slot.required for slot in profile.slots):
-            named = (at for at, each, *_ in request.words if profile.terms.get(each.entry.stem, 1) <= ARGUMENT)
+            named = (each.at for each in request.words if profile.terms.get(each.pointer.entry.stem, 1) <= ARGUMENT)
             near_value = {*filling.taken, *(at + step for at in filling.taken for step in (-2, -1, 1))}
             if left_over or not near_value.issuperset(named):
                 yield "some words may be meant for an argument"
 
-    @cached_property
+    @lazy
     def _clauses(self) -> list[range]:
         turn, part, taken = self.turn, self.request.part, self.filling.taken
         end = min(part.end, max(turn.message, part.start + 1))
@@ -173,7 +173,7 @@ class Doubts:
         if "?" in turn.gaps[clause.stop] and not lead:
             return False  # "Cancel it?" only echoes.
         is_own = turn.stems[verb] in profile.verbs or turn.stems[verb] == turn.lexicon.stem(profile.action.words)
-        if opening == "wish" or is_own or self.request.named is not None and verb <= self.request.verb:
+        if opening == "wish" or is_own or (self.request.named is not None and verb <= self.request.verb):
             return True
         kinds = turn.lexicon.entry(turn.plain[verb]).actions
         return opening == "order" and (verb == self.request.verb or any(map(profile.action.is_close, kinds)))

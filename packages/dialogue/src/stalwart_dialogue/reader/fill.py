@@ -12,6 +12,7 @@ from stalwart_dialogue.reader.offers import (
     implied_value,
     offered_choices,
     offered_labels,
+    offered_one,
     offered_text,
     offered_words,
     switched,
@@ -27,6 +28,8 @@ _REQUIRED, _OPTIONAL = 0.5, 1.5
 _TIE = 0.3
 # What a bid gains for an argument that is required, and for the one just asked about.
 _NEEDED, _ASKED = 0.9, 0.6
+# A read's required arguments choose first by this much more. A write would rather ask.
+_FIRST_CHOICE = 0.5
 # A bid under the first is a guess, and one over the second is firm.
 _SURE, _FIRM = 1.75, 2.05
 _NEARNESS = (1.0, 0.7, 0.4, 0.25)
@@ -86,8 +89,10 @@ def fill(
         floor = _REQUIRED if slot.required and slot.name not in settled else _OPTIONAL
         floor -= _ASKED * (slot.name in wanted[:1])
         bonus = _NEEDED * slot.required - 0.001 * place + _ASKED * ((slot.name in wanted[:1]) - (slot.name in settled))
+        bonus += _FIRST_CHOICE * (slot.required and not profile.changes)
         own = offered_choices(slot, turn, part) if slot.choices or slot.holds == "currency" else []
         own = own or (offered_labels(slot, profile, turn, part, valued) if slot.noun else [])
+        own += offered_one(slot, turn, part) if slot.numeric and not profile.changes else []
         for span in (*own, *shared) if slot.numeric or not slot.allowed else own:
             if (score := suits(span, slot, turn)) is not None:
                 if span not in surroundings:
@@ -152,6 +157,13 @@ def _for_this_tool(spans: list[Span], profile: Profile, turn: Turn) -> list[Span
             and any("kelvin" in slot.cues for slot in profile.slots)
         ):
             found.append(replace(span, value=span.value / Fraction(1000), unit="k"))
+        elif (
+            span.kind == "name"
+            and span.end > span.start + 2
+            and profile.terms.get(turn.stems[span.start], 0) >= SUMMARY
+            and not span.unit
+        ):
+            found.append(replace(span, start=span.start + 1, value=span.value.partition(" ")[2]))  # "Agent Ana Lima"
         else:
             found.append(span)
     return found

@@ -111,6 +111,8 @@ def corrected(reading: Reading, context: Context, profile: Profile) -> list[Draf
         others and (profile.changes or len(others) > filling.firm or request.opening == "question")
     ):
         return None
+    if any(slot.holds == "id" and span.start - 1 in others for slot, span in filling.placed):
+        return None  # "What about invoice 7?" names no order.
     if filling.guessed and not (corrects or filling.firm):
         return None
     values = {**last.values, **filling.values}

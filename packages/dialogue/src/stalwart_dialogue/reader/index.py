@@ -8,6 +8,8 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from stalwart_agents.catalogue import Tool
 from stalwart_agents.language import Action, action_of, get_language
 from stalwart_dialogue.reader.lexicon import NOTHING, Entry, Lexicon
@@ -22,7 +24,7 @@ SAME, KIND, ABOUT, SORT = 0.95, 0.8, 0.35, 0.4
 #: A word puts forward only its best tools, so that the cost of a turn does not grow with the catalogue.
 MOST_PUT_FORWARD = 24
 # The least score, and the least share of its best, for which a word puts a tool forward.
-_FAINT, _FAR_BEHIND = 0.05, 0.25
+_FAINT, _FAR_BEHIND = 0.07, 0.3
 # Classes of verb that need not change anything, and those that do not if the engine could only guess the tool's kind.
 _HARMLESS = frozenset({"read", "wish", "none", "view", "carry", "choose"})
 _VAGUE = frozenset({"light", "run", "create", "make"})
@@ -152,7 +154,7 @@ class Shape(NamedTuple):
     wordiness: float
 
 
-class Pointer(NamedTuple):
+class Pointer(Struct, eq=False, gc=False):
     """Where one word of a turn points."""
 
     entry: Entry
@@ -161,6 +163,10 @@ class Pointer(NamedTuple):
     #: Its score for every tool that it touches, and for the best few.
     scores: dict[int, float]
     best: list[tuple[int, float]]
+    #: Whether it is a noun, or looks like a value; and how much it counts against a tool that lacks it.
+    is_noun: bool
+    is_code: bool
+    burden: float
 
 
 class Index:
@@ -184,8 +190,10 @@ class Index:
         #: Words that a person may type in two halves: "round trip".
         self.compounds = {word for each in self.profiles for word in words_in(each.name) if len(word) > 5}
         self.compounds -= lexicon.words["looking"]
+        self.halves = {word[:size] for word in self.compounds for size in range(1, len(word))}
         self.pointer = lru_cache(maxsize=8192)(self._pointer)
         self.shape = lru_cache(maxsize=None)(self._shape)
+        self.twins = lru_cache(maxsize=None)(self._twins)
         self.telling = lru_cache(maxsize=None)(self._telling)
 
     def profile(self, name: str) -> Profile:
@@ -195,6 +203,16 @@ class Index:
     def named_with(self, term: str) -> list[int]:
         """List the tools that have a term in their name."""
         return [number for number, weight in self._tools_with.get(term, {}).items() if weight == NAME]
+
+    def _twins(self, number: int) -> tuple[int, int] | None:
+        """Give the read that lists some things and the one that gets one of them, if a tool is either."""
+        things = self.shape(number).names[0].keys()
+        if not things or self.profiles[number].tool.kind != "read":
+            return None
+        reads = (each for each in self.named_with(min(things)) if self.profiles[each].tool.kind == "read")
+        alike = [each for each in reads if self.shape(each).names[0].keys() == things]
+        many = [each for each in alike if self.profiles[each].lists]
+        return (many[0], min({*alike} - {*many})) if len(alike) == 2 and len(many) == 1 else None
 
     def _telling(self, term: str) -> float:
         """Say, from 0 to 1, how well a term tells this catalogue's tools apart."""
@@ -222,7 +240,17 @@ class Index:
                     scores[number] = worth * weight
         floor = max(_FAINT, _FAR_BEHIND * max(scores.values(), default=0.0))
         best = sorted([(-score, number) for number, score in scores.items() if score >= floor])[:MOST_PUT_FORWARD]
-        return Pointer(entry, list(stands_for.items()), scores, [(number, -score) for score, number in best])
+        is_noun, is_code = entry.parts[:1] in "n", not word[-1].isalpha() or "/" in word
+        burden = entry.rarity * (1.0 if is_noun and self.lexicon.has_dictionary else 0.5)
+        return Pointer(
+            entry,
+            list(stands_for.items()),
+            scores,
+            [(number, -score) for score, number in best],
+            is_noun,
+            is_code,
+            burden,
+        )
 
     def _shape(self, number: int) -> Shape:
         profile = self.profiles[number]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from datetime import datetime
-from functools import cached_property
 from typing import NamedTuple
 
 from stalwart_agents.language import Speech
@@ -14,14 +13,15 @@ from stalwart_dialogue.reader.choose import (
     confidence,
     count_missing,
     fit_of,
-    may_be_plain,
     is_plain,
+    may_be_plain,
     taught_first,
 )
 from stalwart_dialogue.reader.context import Draft
 from stalwart_dialogue.reader.doubts import NOT_ASKED, Doubts
 from stalwart_dialogue.reader.fill import Filling, fill
 from stalwart_dialogue.reader.index import Index, Profile
+from stalwart_dialogue.reader.lazy import lazy
 from stalwart_dialogue.reader.request import Request
 from stalwart_dialogue.reader.spans import Span, find_spans
 from stalwart_dialogue.reader.turn import Part, Turn
@@ -62,7 +62,7 @@ class Reading:
         self._choices: dict[tuple[int, int], Choice] = {}
         self._was_taught = False
 
-    @cached_property
+    @lazy
     def spans(self) -> list[Span]:
         """The turn's possible values."""
         return find_spans(self.turn)
@@ -129,7 +129,7 @@ class Reading:
             chance **= 1 + self.turn.lexicon.has_dictionary
         return Choice(request, candidates, filling, chance)
 
-    @cached_property
+    @lazy
     def choices(self) -> list[Choice]:
         """One choice for each instruction in the turn."""
         parts = self.turn.parts
@@ -246,14 +246,16 @@ class Reading:
 
     def _only_speaks_of(self, profile: Profile, request: Request) -> bool:
         """Say whether a part asks about a write, or reports one, rather than asking for it."""
-        if profile.tool.kind == "read" or request.opening not in ("question", "whether", "none"):
+        if profile.tool.kind == "read":
             return False
+        if request.opening not in ("question", "whether", "none"):
+            return profile.changes and request.asks_how(profile)
         turn, own = self.turn, profile.action
         if not profile.changes:  # "Did you defrost it?" is no order, though we do not know the verb.
             about = request.opening == "whether" and not turn.lexicon.words["people"].isdisjoint(
                 turn.plain[request.verb + 1 : request.verb + 2]
             )
-            return about and any(turn.stems[at] == turn.lexicon.stem(own.words) for at, *_ in request.words)
-        spoken = (at for at, each, *_ in request.words if any(map(own.is_close, each.entry.actions)))
+            return about and any(turn.stems[word.at] == turn.lexicon.stem(own.words) for word in request.words)
+        spoken = (each.at for each in request.words if any(map(own.is_close, each.pointer.entry.actions)))
         forms = {verb.form for at in spoken if (verb := turn.language.verbs.get(turn.plain[at]))}
         return (request.opening != "none" or forms == {"done"}) and self._answer(profile, request) != "asked"

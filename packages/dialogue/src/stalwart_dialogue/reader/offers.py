@@ -57,6 +57,22 @@ def offered_choices(slot: Slot, turn: Turn, part: Part) -> list[Span]:
     return spans
 
 
+def offered_one(slot: Slot, turn: Turn, part: Part) -> list[Span]:
+    """Find "the next month", for an argument that counts months."""
+    return (
+        [
+            Span(at, at + 1, "number", 1, turn.plain[at + 1])
+            for at in range(part.start, part.end - 1)
+            if turn.plain[at] in turn.lexicon.words["one"]
+            and turn.stems[at + 1] in slot.cues
+            and turn.plain[at + 1] in turn.lexicon.units
+            and not turn.plain[at + 1].endswith("s")
+        ]
+        if turn.has("one", part)
+        else []
+    )
+
+
 def offered_labels(slot: Slot, profile: Profile, turn: Turn, part: Part, valued: set[int]) -> list[Span]:
     """Find a plain word that the argument's own name introduces or follows: "service web", "the web service"."""
     plain, lexicon, roles = turn.plain, turn.lexicon, turn.language.roles

@@ -271,7 +271,8 @@ class Reader:
         request, evidence = sure[0].request, sure[0].candidates[0].evidence
         if not lacks_value or sure[0].candidates[0].settled_by or request.opening in ("question", "whether", "against"):
             return True
-        return bool(evidence.name > 0.4 and (evidence.own_verb or evidence.same_action or "read" in request.actions))
+        is_named = evidence.name > 0.4 and request.says_name(sure[0].profile)
+        return bool(is_named and (evidence.own_verb or evidence.same_action or "read" in request.actions))
 
     def _which_tool(self, reading: Reading, unclear: Draft) -> list[Draft] | None:
         profiles = [self.index.profile(name) for name in unclear.candidates]

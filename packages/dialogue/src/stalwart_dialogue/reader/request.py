@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from itertools import pairwise
 from operator import itemgetter
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stalwart_agents.language.actions import refined
 from stalwart_agents.language.numbers import number_words
 from stalwart_dialogue.reader.fill import Filling
 from stalwart_dialogue.reader.index import ARGUMENT, DEFINITION, Index, Pointer, Profile
+from stalwart_dialogue.reader.lazy import lazy
 from stalwart_dialogue.reader.lexicon import NOTHING
 from stalwart_dialogue.reader.turn import Part, Turn
 
@@ -17,11 +20,11 @@ GRAMMATICAL = frozenset({"light", "wish", "tell", "keep", "none"})
 _BEFORE_A_VERB = frozenset({"to", "subject", "me", "please", "against", "not", "wish", "gerund", "modal"})
 _WISHING = frozenset({"wish", "causative"})
 _SENTENCE = frozenset(".?!\n")
-# How much a word counts: one that looks like a value, one in a sentence that asks for nothing, a verb of looking.
-_VALUE, _BACKGROUND, _LOOKING = 0.6, 0.7, 0.25
+# How much a word counts: one that looks like a value, and a verb of looking.
+_VALUE, _LOOKING = 0.6, 0.25
 
 
-class Word(NamedTuple):
+class Word(Struct, gc=False):
     """A telling word."""
 
     at: int
@@ -40,8 +43,8 @@ class Request:
         self.turn, self.part, self.index = turn, part, index
         inner = [each for each in turn.parts if part.start <= each.start < part.end] or [part]
         openings = [turn.opening(each.start, each.end) for each in inner]
-        asking = [at for at, (opening, _) in enumerate(openings) if opening != "none"] or range(len(inner))
-        self.opening, self.verb = openings[asking[0]]
+        asking = [each for each in openings if each[0] != "none"] or openings
+        self.opening, self.verb = asking[0]
         self.words: list[Word] = []
         #: The tool that it calls by its exact name.
         self.named: int | None = None
@@ -55,72 +58,76 @@ class Request:
         self.points = False
         self._seen: set[str] = set()
         self._money = {end - 1 for _, end, _, money in turn.amounts if money}
-        for at, (each, (opening, verb)) in enumerate(zip(inner, openings, strict=True)):
-            if opening in ("question", "whether"):
+        for each, opening in zip(inner, openings, strict=True):
+            if opening[0] in ("question", "whether"):
                 self.actions.add("read")
-            self._read(each, verb, at in asking)
+            self._read(each, opening[1], opening in asking)
         if topic and self.opening == "order":
             self._point_at(topic)
         if self.actions <= GRAMMATICAL and turn.has("reading", part):
             self.actions.add("read")
         self.actions -= GRAMMATICAL
-        #: The tools' stems that any word stands for, and how firmly.
-        self.stands_for = dict(sorted([pair for word in self.words for pair in word[1].stands_for], key=itemgetter(1)))
-        self.pairs = set(pairwise([word.pointer.entry.stem for word in self.words]))
+        self.changing = self.actions - {"read"}
+
+    @lazy
+    def stands_for(self) -> dict[str, float]:
+        """The tools' stems that any word stands for, and how firmly."""
+        pairs: list[tuple[str, float]] = []
+        for word in self.words:
+            pairs += word.pointer.stands_for
+        return dict(sorted(pairs, key=itemgetter(1)))
+
+    @lazy
+    def pairs(self) -> list[tuple[str, str]]:
+        """The stems of neighbouring words."""
+        return list(pairwise([word.pointer.entry.stem for word in self.words]))
 
     def _read(self, part: Part, verb: int, asks: bool) -> None:
-        turn, index, seen = self.turn, self.index, self._seen
-        plain, raw, stop = turn.plain, turn.raw, turn.lexicon.stop
-        verbs, deeds, figures, quoted = turn.lexicon.verbs, turn.language.deeds, turn.figures, turn.quoted
-        weight = 1.0 if asks else _BACKGROUND
+        turn, index, seen, words = self.turn, self.index, self._seen, self.words
+        plain, raw, lexicon = turn.plain, turn.raw, turn.lexicon
+        figures, quoted = turn.figures, turn.quoted
+        end = turn.message if part.start < turn.message < part.end else part.end
         # The object is the first run of nouns after the verb.
         objects_end = None if asks else -1
-        for at in range(part.start, part.end):
-            word = plain[at]
-            if at == turn.message and at > part.start:
-                break
-            if at + 1 < part.end and word + plain[at + 1] in index.compounds:
-                self.words.append(Word(at, index.pointer(word + plain[at + 1]), weight, 0.0, False))
-            is_quoted = at in quoted
-            is_verb = (at == verb or (at > verb and word in verbs)) and not is_quoted
-            is_verb = is_verb and self._note_verb(at, at == verb, part.end)
+        for at, word in enumerate(plain[part.start : end], part.start):
+            if word in index.halves and at + 1 < part.end and word + plain[at + 1] in index.compounds:
+                words.append(Word(at, index.pointer(word + plain[at + 1]), 1.0, 0.0, False))
+            may_ask = (at == verb or (word in lexicon.verbs and at > verb)) and at not in quoted
+            is_verb = may_ask and self._note_verb(at, at == verb, part.end)
             if at in figures:
                 if at in self._money and "money" not in seen:  # "$20" is money, for a tool that moves money.
                     seen.add("money")
-                    self.words.append(
-                        Word(at, index.pointer(min(turn.lexicon.words["money"])), _VALUE * weight, 0.0, True)
-                    )
+                    words.append(Word(at, index.pointer(min(lexicon.words["money"])), _VALUE, 0.0, True))
                 continue
-            if word in stop or (
-                self._money
-                and word in number_words(turn.language).currencies
-                and (at - 1 in figures or at + 1 in figures)
-            ):
+            if word in lexicon.stop or (self._money and self._is_currency(at)):
                 continue
-            if word in index.spelt and not is_quoted and not (raw[at].isalpha() and raw[at][1:].islower()):
+            if word in index.spelt and at not in quoted and not (raw[at].isalpha() and raw[at][1:].islower()):
                 self.named = index.spelt[word]
-            if word in deeds and self._wishes_for(at):
+            if word in turn.language.deeds and self._wishes_for(at):
                 self.actions |= turn.language.deeds[word]
             pointer = index.pointer(word)
-            entry = pointer.entry
-            is_capital = raw[at][0].isupper() and at > 0 and _SENTENCE.isdisjoint(turn.gaps[at])
-            is_value = is_quoted or is_capital or not word[-1].isalpha() or "/" in word
-            if not (is_verb or is_value) and at >= verb and entry.parts[:1] in "n" and objects_end in (None, at):
+            is_capital = (
+                at > 0 and raw[at][0].isupper() and _SENTENCE.isdisjoint(turn.gaps[at]) and not turn.text.isupper()
+            )
+            is_value = is_capital or pointer.is_code or at in quoted
+            if pointer.is_noun and not (is_verb or is_value) and at >= verb and objects_end in (None, at):
                 self.objects.append(pointer)
                 objects_end = at + 1
-            if entry.stem not in seen:
-                seen.add(entry.stem)
-                if is_verb and turn.lexicon.is_looking(word):
-                    self.words.append(Word(at, pointer, weight * _LOOKING, 0.0, False))
-                else:
-                    burden = (
-                        0.0
-                        if is_value
-                        else weight
-                        * entry.rarity
-                        * (1.0 if entry.parts[:1] in "n" and turn.lexicon.has_dictionary else 0.5)
-                    )
-                    self.words.append(Word(at, pointer, weight * (_VALUE if is_value else 1.0), burden, is_value))
+            if (stem := pointer.entry.stem) in seen:
+                continue
+            seen.add(stem)
+            if is_verb and lexicon.is_looking(word):
+                words.append(Word(at, pointer, _LOOKING, 0.0, False))
+            elif is_value:
+                words.append(Word(at, pointer, _VALUE, 0.0, True))
+            else:
+                words.append(Word(at, pointer, 1.0, pointer.burden, False))
+
+    def _is_currency(self, at: int) -> bool:
+        turn = self.turn
+        return turn.plain[at] in number_words(turn.language).currencies and not turn.figures.isdisjoint(
+            (at - 1, at + 1)
+        )
 
     def _point_at(self, topic: Sequence[str]) -> None:
         """Read "cancel it", or "cancel the second one", with the nouns that it stands for."""
@@ -133,7 +140,7 @@ class Request:
             ):
                 self.objects = [self.index.pointer(noun) for noun in topic]
                 # What is left of it only says which one.
-                self.words = [each._replace(burden=0.0) if self.verb < each.at <= at else each for each in self.words]
+                self.words = [replace(each, burden=0.0) if self.verb < each.at <= at else each for each in self.words]
                 self.words += (
                     Word(at, each, 1.0, 0.0, False) for each in self.objects if each.entry.stem not in self._seen
                 )
@@ -178,15 +185,15 @@ class Request:
         if not self._asks(at, known.form, leads, end):
             return False
         following = turn.plain[at + 1 : min(at + 6, end)]
-        particles = (
-            word
+        particles = [
+            f"{known.lemma} {word}"
             for word in language.particles.get(known.lemma, ())
-            if word in following[:1] or (word in following and "particle" in language.roles.get(word, ()))
-        )
-        kinds = language.kinds.get(f"{known.lemma} {next(particles, '')}".strip(), NOTHING)
+            if word in following and (word == following[0] or "particle" in language.roles.get(word, ()))
+        ]
+        kinds = language.kinds.get(particles[0] if particles else known.lemma, NOTHING)
         deed = next(filter(None, map(language.deeds.get, following[:4])), None) if "light" in kinds else None
-        sorts = NOTHING.union(*(language.sorts.get(word, NOTHING) for word in following))
-        sorts |= {"money"} if not self._money.isdisjoint(range(at, at + 5)) and "send" in kinds else NOTHING
+        sorts = NOTHING.union(*filter(None, map(language.sorts.get, following)))
+        sorts |= {"money"} if "send" in kinds and not self._money.isdisjoint(range(at, at + 5)) else NOTHING
         kinds = deed or refined(kinds, sorts)  # "Make a payment" asks to pay.
         is_new = "create" in kinds and following and "indefinite" in language.roles.get(following[0], ())
         self.actions |= kinds - {"read", "open"} if is_new else kinds  # "Open a ticket" asks to see nothing.
@@ -222,6 +229,17 @@ class Request:
         changing = self.actions - {"choose"}
         return bool(changing) and "read" not in changing and not any(map(profile.action.is_like, changing))
 
+    def asks_how(self, profile: Profile) -> bool:
+        """Say whether a tool's action comes only inside a question: "tell me how to cancel it"."""
+        turn = self.turn
+        acts = (word.at for word in self.words if any(map(profile.action.is_close, word.pointer.entry.actions)))
+        return (first := next(acts, 0)) > self.verb and turn.has("how", Part(max(first - 3, self.verb), first))
+
+    def says_name(self, profile: Profile) -> bool:
+        """Say whether it has a word of a tool's name outside any value: "Elm House Hotel" has none."""
+        number = self.index.numbers[profile.name]
+        return any(not word.is_value and word.pointer.scores.get(number, 0.0) > 0.3 for word in self.words)
+
     def negates_verb(self, profile: Profile) -> bool:
         """Say whether the prohibition that opens it is of this tool's own verb, or of the tool by name."""
         entries = [word.pointer.entry for word in self.words[:1]]
@@ -235,7 +253,7 @@ class Request:
         number = self.index.numbers[profile.name]
         return [
             at
-            for at, (entry, _, scores, _), _, _, _ in self.words
+            for at, entry, scores in [(word.at, word.pointer.entry, word.pointer.scores) for word in self.words]
             if at not in filling.taken
             and at not in self._money
             and self.turn.plain[at] != profile.name.lower()

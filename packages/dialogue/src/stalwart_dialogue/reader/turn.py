@@ -1,12 +1,12 @@
 """A turn cut into tokens, and into the instructions that it may hold."""
 
 import re
-from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 from stalwart_agents.language import Speech
 from stalwart_agents.language.numbers import Amount, number_words, read_amounts
 from stalwart_agents.language.tokens import Tokens, composed, tokenise
+from stalwart_dialogue.reader.lazy import lazy
 from stalwart_dialogue.reader.lexicon import NEGATIVE, NOTHING, Lexicon
 
 #: How a stretch opens: with a verb or a wish, a question word, a verb that asks yes or no, or a prohibition.
@@ -101,7 +101,7 @@ class Turn:
                 return self.language.roles[" ".join(phrase)], len(phrase)
         return self.language.roles.get(self.plain[at], NOTHING), 1
 
-    @cached_property
+    @lazy
     def is_negative(self) -> bool:
         """Whether any word may forbid or exclude something."""
         starts = self.lexicon.negative
@@ -109,7 +109,7 @@ class Turn:
             not NEGATIVE.isdisjoint(self.roles(at)[0]) for at, word in enumerate(self.plain) if word in starts
         )
 
-    @cached_property
+    @lazy
     def speech(self) -> Speech:
         """The engine's reading of the turn, which is also the guardrail's."""
         speech = Speech(self.language)
@@ -136,6 +136,15 @@ class Turn:
                     return "whether" if self.language.head_last or "?" in self.text else "none", at
             if roles.isdisjoint(_BEFORE_A_VERB) and self.plain[at] not in self.lexicon.words["sequence"]:
                 break
+            if (
+                "gerund" in roles
+                and size == 1
+                and at + 1 < end
+                and self._is_verb(at, end)
+                and not self.plain[at + 1].endswith(("ing", "ndo"))
+                and self.language.roles.get(self.plain[at + 1], NOTHING).isdisjoint(("to", "gerund"))
+            ):
+                break  # "Start the service" is an order itself, where "start deleting" only leads to one.
             wishes = wishes or not roles.isdisjoint(("wish", "modal", "opener"))
             start += size * (at == start and not roles.isdisjoint(("filler", "and", "then", "but")))
             at += size

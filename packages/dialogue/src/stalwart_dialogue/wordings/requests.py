@@ -39,11 +39,11 @@ def own(profile: Profile, lexicon: Lexicon) -> Request | None:
     language, table = lexicon.language, data("wordings", file_of(lexicon.language))
     name = words_in(re.split(r"__|/", profile.name)[-1])
     verb = unaccented(profile.action.words)
-    if not profile.changes and not profile.action.kinds - {"read"} or profile.tool.kind == "read":
+    if (not profile.changes and not profile.action.kinds - {"read"}) or profile.tool.kind == "read":
         english = lexicon_of(get_language("en"))
         is_verb = name[1:] and (name[0] == "get" or lexicon.is_looking(name[0]) or english.is_looking(name[0]))
         verb, nouns = listed(table["verbs"][0])[0], name[bool(is_verb) :]
-    elif verb in name and name[:1] != [verb] or verb.split()[0] in name:
+    elif (verb in name and name[:1] != [verb]) or verb.split()[0] in name:
         nouns = [word for word in name if word not in verb.split()]
     else:
         verb, nouns = "".join(name[:1]), name[1:]

@@ -5,7 +5,6 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from stalwart_agents.catalogue import Catalogue
 from stalwart_agents.errors import InputError, UsageError, did_you_mean
 from stalwart_agents.files import StrPath, load
 from stalwart_agents.guardrails import Guardrail
