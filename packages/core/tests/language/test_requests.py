@@ -23,7 +23,8 @@ send_money: refund her | send them the difference | send 50 to Bob | I owe Ann $
 send_money: move $200 to savings | wire the deposit | pay Ann back | set up a standing order for the rent
 send_money: cover the bill
 issue_refund: could I get a refund? | I want my money back | I'd like a full refund please | Refund ORD-1
-issue_refund: refund please
+issue_refund: refund please | pay me back for it | send me my money back
+charge_card: charge $12 for order 4412 | pay for order 4412
 cancel_order: why not cancel it | I don't need it so cancel it | no, cancel it | cancel A, not B | I want it cancelled
 cancel_order: cancel A and don't cancel B | don't cancel it // ok, cancel it | would you mind cancelling it?
 cancel_order: call it off
@@ -97,7 +98,9 @@ delete_file: how do I delete a file? | read the email and delete it | tell Bob t
 delete_file: show the deleted files
 delete_file: send Ann "please delete the file" | the note says delete the file | what happens if I delete it?
 issue_refund: what is your refund policy? | check the refund status | Refund policy? | I got a refund
-issue_refund: where is my refund?
+issue_refund: where is my refund? | charge $12 for order 4412 | pay for order 4412
+charge_card: refund $12 on order 4412 | I want my money back
+create_charge: refund $12 on order 4412
 send_money: how much did I pay? | email Bob | send Bob the payment details | show my payments | get the last payment
 send_money: remind me to pay the rent | adjust my rent payment | they will pay tomorrow | I tried to pay | pay attention
 send_money: should I pay it? | summarise the bill | I can't pay | did it transfer and settle?

@@ -64,6 +64,10 @@ class Action:
         return self.kinds | self._row("same")
 
     @cached_property
+    def _opposed(self) -> frozenset[str]:
+        return self._row("opposed") - self.kinds
+
+    @cached_property
     def _loose(self) -> frozenset[str]:
         return self._close | self._row("also")
 
@@ -96,6 +100,8 @@ class Action:
 
     def answers(self, kind: str, sorts: frozenset[str], *, wanted: bool = True) -> bool:
         """Say whether a request of this kind, about things of these sorts, speaks of this action."""
+        if wanted and kind in self._opposed:
+            return False
         if kind in self._close and (kind in related("kinds", "specific") or kind.startswith("~")):
             return True
         guarded = self._own_sorts & related("sorts", "guarded")
