@@ -340,7 +340,7 @@ class _Director:
             return Command(update=update)
         if target in declared if declared else part.jumps:
             self.steered[prefix + name] = None
-            return Command(update=update, goto=[target, *self._awaited(real, prefix, declared or ())])
+            return Command(update=update, goto=[target, *self._awaited(real, prefix, declared or builder.nodes)])
         return Command(update=update)
 
     def _awaited(self, real: Graph, prefix: str, among: Iterable[str]) -> list[str]:

@@ -73,9 +73,10 @@ class Demands:
         return sum(self._steps.values())
 
     @property
-    def unreported(self) -> int:
-        """The bits that say that a guard has yet to hear of a call."""
-        return sum(bit for bits in self._not_heard_yet.values() for bit in bits.values())
+    def unheard(self) -> list[int]:
+        """The bits that say that a guard will never hear of a call, and those that say that it has yet to."""
+        families = (self._never_heard, self._not_heard_yet)
+        return [sum(bit for bits in family.values() for bit in bits.values()) for family in families]
 
     def tool(self, name: str) -> Tool:
         return self.tools.get(name) or Tool(name=name, kind="write", untrusted=True)
@@ -136,10 +137,10 @@ class Demands:
         return UNSEEN | self._calls(sorted(self._untrusted - barred)) | self._unheard_calls(sorted(unheard), guard)
 
     def sets(self, tool: str, node: Node) -> int:
-        """Give the bits that a call to a tool sets."""
+        """Give the bits that a call to a tool sets, if its run is then cut short and nothing more is reported."""
         bits = self._called.get(tool, 0) | (UNTRUSTED if tool in self._untrusted else 0)
         for guard in self._deaf_to(node) if node.unheard else ():
-            bits |= (self._never_heard if node.unheard is True else self._not_heard_yet)[guard].get(tool, 0)
+            bits |= self._never_heard[guard].get(tool, 0) | self._not_heard_yet[guard].get(tool, 0)
         return bits
 
     def _deaf_to(self, node: Node) -> Collection[str | None]:

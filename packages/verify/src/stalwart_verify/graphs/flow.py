@@ -70,13 +70,15 @@ class Flow:
         for at, node in enumerate(nodes):
             if node.privilege == "low":
                 gens[at] |= UNTRUSTED | UNSEEN
-        failed, unreported = gens.copy(), self.demands.unreported
+        failed, (never_heard, unreported) = gens.copy(), self.demands.unheard
         for at, node in enumerate(nodes):
             if node.always:
                 for tool in self.calls.get(at, ()):
                     keeps[at] &= ~self.demands.awaited[tool]
             if node.asks:
                 keeps[at] &= ~self.asked[at]
+            if node.unheard and node.unheard is not True:
+                gens[at] &= ~never_heard
             if node.reports:
                 keeps[at] &= ~unreported
             if node.asks_after:
