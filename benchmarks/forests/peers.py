@@ -141,7 +141,7 @@ def ask_highs(goals: Iterator[Goal], seconds: float) -> tuple[str, float]:
     for goal in goals:
         solver, start = _milp(goal), time.process_time()
         end = start + seconds - spent
-        solver.setOptionValue("time_limit", 3 * seconds)  # This one is by the clock, and only a backstop.
+        solver.setOptionValue("time_limit", 12 * seconds)  # This one is by the clock, and only a backstop.
         for check in (solver.cbMipInterrupt, solver.cbSimplexInterrupt):
             check.subscribe(lambda event, end=end: event.interrupt(time.process_time() > end))
         solver.run()
@@ -154,7 +154,7 @@ def ask_highs(goals: Iterator[Goal], seconds: float) -> tuple[str, float]:
 
 
 def _milp(goal: Goal) -> highspy.Highs:
-    """Mišić's formulation (Optimization of Tree Ensembles, 2020): a binary for each threshold, a share for each leaf."""
+    """As in Mišić, Optimization of Tree Ensembles (2020): a binary for each threshold, a share for each leaf."""
     costs: list[float] = []
     below: dict[tuple[int, float], int] = {}
     rows: list[tuple[list[int], list[float], float, float]] = []

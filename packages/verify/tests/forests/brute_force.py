@@ -59,7 +59,7 @@ class BruteForce:
         return np.array([list(each.values()) for each in inputs], float)
 
     def draw(self, random, *, missing=False):
-        """Give a property whose region ends at thresholds or beside them, and whose limit is at the truth or near it."""
+        """Give a property whose region ends at or beside thresholds, and whose limit is at or near the truth."""
         kind = str(random.choice(["bound", "robust", "monotone", "fair"]))
         ends = [sorted(random.choice(values, 2).tolist()) for values in self.values]
         region = {name: each for name, each in zip(self.names, ends, strict=True) if random.random() < 0.7}

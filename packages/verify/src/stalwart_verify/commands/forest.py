@@ -37,17 +37,17 @@ def main(argv: list[str]) -> int:
         raise UsageError(str(cause)) from None
 
     files, common = (options.model, options.properties), {"budget": options.budget, "progress": _News()}
-    result: ForestResult[Any]
-    if options.anchors:
-        result = forests.enumerate_counterexamples(*files, options.anchors, max_boxes=options.max_boxes, **common)
-    else:
-        result = forests.verify_forest(*files, **common)
+    result: ForestResult[Any] = (
+        forests.enumerate_counterexamples(*files, options.anchors, max_boxes=options.max_boxes, **common)
+        if options.anchors
+        else forests.verify_forest(*files, **common)
+    )
     statuses = Counter(record["status"] for record in result.records)
     if options.json:
         say_json({"records": result.records, "assumptions": result.assumptions})
     else:
         for record in result.records:
-            (_say_search if options.anchors else _say_record)(record, record["id"])
+            _say_search(record) if options.anchors else _say_record(record, record["id"])
         say()
         say(f"{statuses['holds']:,} proved, {statuses['violated']:,} violated, {statuses['undecided']:,} undecided.")
         if statuses["holds"]:
@@ -75,8 +75,8 @@ def _say_record(record: "Record", name: str) -> None:
         say(f"  at {_listed(each)}")
 
 
-def _say_search(record: "SearchRecord", name: str) -> None:
-    _say_record(record, f"{name} around {record['anchor']}")
+def _say_search(record: "SearchRecord") -> None:
+    _say_record(record, f"{record['id']} around {record['anchor']}")
     if not (boxes := sorted(record["boxes"], key=lambda box: -box["cells"])):
         return
     count = f"{len(boxes):,} box{'es' * (len(boxes) > 1)}"

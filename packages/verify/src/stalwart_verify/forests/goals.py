@@ -21,7 +21,7 @@ MAX_PAIRS = 200_000
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """The sums are `base + values @ form`, over the leaves that an input reaches. Each has a row in `excess`'s input."""
+    """The sums are `base + values @ form`, over the leaves that an input reaches. `excess` takes them as rows."""
 
     form: Array
     base: Array
@@ -74,7 +74,7 @@ def cases(grid: Grid, prop: Property, box: Box) -> Iterator[Case]:
 def _pairs(
     grid: Grid, box: Box, leaves: Leaves, feature: int, first: tuple[int, int], second: tuple[int, int]
 ) -> tuple[Box, Leaves]:
-    """Give each pair of leaves that two inputs can reach, if they differ only in the feature and it is in these cells."""
+    """Give each pair of leaves that two inputs reach, if they differ only in the feature, which is in these cells."""
     box = Box(*(np.append(end, np.int32(cell)) for end, cell in zip(box, second, strict=True)))
     box.lo[feature], box.hi[feature] = first
     ones = _within(leaves, feature, first)
@@ -154,7 +154,7 @@ def _of_one_input(grid: Grid, prop: Property, leaves: Leaves) -> Iterator[Goal]:
     differs = (leaves.values != own[leaves.tree]).any(axis=0)
     if prop.tolerance is None:
         label = int(model.run(prop.point[None]).labels[0])
-        for rival in np.delete(np.arange(len(drift)), label) if differs.any() else ():
+        for rival in sorted(set(range(len(drift))) - {label}) if differs.any() else ():
             form, base, nudge = _wins(model, rival, [label])
             yield Goal(form=form, base=base, drift=drift @ abs(form), excess=_all_positive(nudge))
         return

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stalwart_verify.forests.model import ABOVE, AMONG, AT_LEAST, BELOW, LEAF, Array, Model
+from stalwart_verify.forests.model import ABOVE, AT_LEAST, BELOW, LEAF, Array, Model
 
 #: The most leaves times columns that one region may hold: about 500 MB while they are searched.
 MAX_ENTRIES = 20_000_000
@@ -134,9 +134,9 @@ def _as_cuts(model: Model) -> tuple[Array, Array, Array, Array]:
     threshold, strict = model.threshold.copy(), (model.test == BELOW) | (model.test == AT_LEAST)
     left, right = np.where(flip, model.no, model.yes), np.where(flip, model.yes, model.no)
     added: list[tuple[int, float, bool, int, int]] = []
-    for node in np.flatnonzero(model.test == AMONG):  # A chain of tests, two for each range, built from its end.
+    for node, ranges in model.ranges.items():  # A chain of tests, two for each range, built from its end.
         rest = model.no[node]
-        for low, high in reversed(model.ranges[node]):
+        for low, high in reversed(ranges):
             at = len(column) + len(added)
             added += [(column[node], high, False, model.yes[node], rest), (column[node], low, True, model.no[node], at)]
             rest = at + 1

@@ -151,13 +151,9 @@ def _classifier(model: Model, given: dict[str, Any]) -> Model:
         raise ForestError("a classifier of one class, or of two in this form, is not modelled: export it again")
     elif not (bases or shares or len(weighed) == len(model.labels)):
         model = replace(model, label_fault="a class has no weights, so onnxruntime never picks it")
-    leaves = model.weights[model.test == LEAF].sum(axis=1) * len(model.roots) + model.base.sum()
-    return replace(model, probabilities=shares and bool(np.abs(leaves - 1).max() < 1e-6) and _within_one(model))
-
-
-def _within_one(model: Model) -> bool:
-    """Say whether no tree can give a class more than its own share."""
-    return bool(model.weights.max() * len(model.roots) < 1 + 1e-6) and not model.base[1:].any()
+    # What each leaf would come to if every tree were like it. The output is the average of such rows.
+    alone = model.weights[model.test == LEAF] * len(model.roots) + model.base
+    return replace(model, probabilities=bool(alone.min() > -1e-6 and abs(alone.sum(axis=1) - 1).max() < 1e-6))
 
 
 def _listed_together(given: dict[str, Any], count: int) -> dict[str, Any]:

@@ -188,11 +188,11 @@ class Questions:
                 prop.fail(f"the model has {count} outputs: say which is meant with `class`, one of {', '.join(names)}")
             return list(range(count)) if not one and len(labels) != 2 else [count - 1]
         name = str(int(node.value)) if type(node.value) is bool and node.typed not in names else node.text("`class`")
-        if name in names:
-            return [names.index(name)]
         if type(node.value) is int and 0 <= node.value < count and not any(each.isdigit() for each in names):
-            return [node.value]
-        node.fail(f"the model has no class `{name}`: {did_you_mean(name, names, 'it has ' + ', '.join(names))}")
+            return [node.value]  # Where the labels are words, a number can only be a place among them.
+        if name not in names:
+            node.fail(f"the model has no class `{name}`: {did_you_mean(name, names, 'it has ' + ', '.join(names))}")
+        return [names.index(name)]
 
     def _place(self, node: Node, name: str | None = None) -> int:
         name = (name or node.text("a feature")).strip()

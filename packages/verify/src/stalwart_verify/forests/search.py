@@ -1,4 +1,4 @@
-"""Looks for an input that reaches a goal: coordinate ascent finds one, and branch and bound shows that there is none."""
+"""Looks for an input that reaches a goal: coordinate ascent finds one, and branch and bound rules one out."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -30,7 +30,8 @@ def search(case: Case, goal: Goal) -> Iterator[Step]:
     for step in problem.branch():
         yield step
         proved += step.nodes
-        while problem.size and climbed < min(20 * proved, 100 + proved // 4):
+        # Ascent pays early or seldom, so its share falls as the search goes on.
+        while problem.size and climbed < min(4 * proved, 100 + proved // 4):
             yield (step := next(climbing))
             climbed += step.nodes
 
@@ -49,7 +50,7 @@ class _Problem:
         least, most = np.minimum.reduceat(parts, first), np.maximum.reduceat(parts, first)
         self.base = base + np.where(least == most, most, 0).sum(axis=0)
         tree = np.repeat(np.arange(len(first)), np.diff(first, append=len(parts)))
-        self.sum, leaf = (least < most)[tree].T.nonzero()
+        self.sum, leaf = np.nonzero((least < most)[tree].T)
         order = np.lexsort((-parts[leaf, self.sum], tree[leaf], self.sum))
         leaf = leaf[order]
         self.value, self.tree = parts[leaf, self.sum], self.sum * len(first) + tree[leaf]
@@ -58,7 +59,7 @@ class _Problem:
 
         # Only the columns and the thresholds that some leaf has are kept.
         lo, hi, self.corner = leaves.lo[leaf], leaves.hi[leaf], case.box.lo
-        self.columns = (lo > case.box.lo).any(axis=0).nonzero()[0]
+        self.columns = np.flatnonzero((lo > case.box.lo).any(axis=0))
         self.offset = np.cumsum(widths := case.box.hi[self.columns] + 1) - widths
         lo, hi = lo.T[self.columns] + self.offset[:, None], hi.T[self.columns] + self.offset[:, None]
         opens = np.zeros(widths.sum(), bool)
@@ -179,7 +180,4 @@ class _Problem:
         at, opens, closes = at[kept], opens[kept] + 1, claim[kept] + 1
         loss = self._spread(self.sum[alive[at]], opens, closes, fall[at], self.size)
         stir = np.cumsum(np.bincount(opens, minlength=self.size + 1) - np.bincount(closes, minlength=self.size + 1))
-        return loss, STIR * stir[:-1] / len(alive)
-
-
-STIR = 1.0
+        return loss, stir[:-1] / len(alive)

@@ -62,7 +62,7 @@ def verify_forest(
     asked = Questions(properties, models[0])
     grids = _grids(model, models, asked, asked.properties)
     records = [
-        decide(grids, prop, asked.features, _Meter(budget, progress, Progress(prop.id, at, len(asked.properties), 0)))
+        _decide(grids, prop, asked.features, _Meter(budget, progress, Progress(prop.id, at, len(asked.properties), 0)))
         for at, prop in enumerate(asked.properties)
     ]
     return ForestResult(records, _assumptions(grids))
@@ -86,7 +86,7 @@ def enumerate_counterexamples(
     for at, (name, prop) in enumerate(jobs):
         meter = _Meter(budget, progress, Progress(f"{prop.id} around {name}", at, len(jobs), 0))
         record = SearchRecord(
-            **decide(grids, prop, asked.features, meter),
+            **_decide(grids, prop, asked.features, meter),
             anchor=name,
             boxes=[],
             complete=True,
@@ -95,12 +95,14 @@ def enumerate_counterexamples(
             borderline_cells=0,
         )
         if (prop.low <= prop.high).all():
-            _list_boxes(record, Region(grids[0], prop, asked.features), meter, max_boxes)
+            _list_boxes(
+                record, Region(grids[0], prop, asked.features), [grid.model for grid in grids], meter, max_boxes
+            )
         records.append(record)
     return ForestResult(records, _assumptions(grids))
 
 
-def decide(grids: Sequence[Grid], prop: Property, features: Sequence[str], meter: _Meter) -> Record:
+def _decide(grids: Sequence[Grid], prop: Property, features: Sequence[str], meter: _Meter) -> Record:
     def record(status: Status, reason: str, seen: Witness | None = None) -> Record:
         inputs, outputs = (seen.inputs, seen.outputs) if seen else (None, None)
         return Record(
@@ -137,7 +139,7 @@ def _in_turns(cases: Iterator[Case]) -> Iterator[tuple[Case, Step]]:
                 break
 
 
-def _list_boxes(record: SearchRecord, region: Region, meter: _Meter, max_boxes: int) -> None:
+def _list_boxes(record: SearchRecord, region: Region, models: list[Model], meter: _Meter, max_boxes: int) -> None:
     grid, prop, boxes = region.grid, region.prop, record["boxes"]
     near = grid.cells(prop.point[None])[0]
     near = near if prop.feature is None else np.append(near, near[prop.feature])
@@ -150,7 +152,7 @@ def _list_boxes(record: SearchRecord, region: Region, meter: _Meter, max_boxes: 
     try:
         for case in cases(grid, prop, region.box):
             for nodes, box in pieces(case, near):
-                if box and (seen := region.witness(box, [grid.model])):
+                if box and (seen := region.witness(box, models)):
                     if len(boxes) == max_boxes:
                         raise TooWide(
                             f"There are more than {max_boxes:,} boxes: narrow the radius, or raise that limit."
@@ -165,7 +167,7 @@ def _list_boxes(record: SearchRecord, region: Region, meter: _Meter, max_boxes: 
         if record["status"] == "violated":
             record["reason"] += " " + (str(stop) or _TOO_WIDE)
     record["nodes"] = meter.nodes
-    if boxes and record["status"] != "violated" and (prop.low <= prop.high).all():
+    if boxes and record["status"] != "violated":
         record["status"], record["reason"] = "violated", "Some inputs near the record break it."
         record["counterexample"], record["outputs"] = boxes[0]["counterexample"], boxes[0]["outputs"]
 

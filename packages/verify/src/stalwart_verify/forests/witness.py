@@ -48,7 +48,7 @@ class Region:
 
     def widened(self, case: Case, cells: Array) -> Box:
         """Give the box of all inputs that reach the same leaves as these cells."""
-        reached = case.leaves.take(((case.leaves.lo <= cells) & (cells <= case.leaves.hi)).all(axis=1))
+        reached = case.leaves.take(np.all((case.leaves.lo <= cells) & (cells <= case.leaves.hi), axis=1))
         return Box(reached.lo.max(axis=0), reached.hi.min(axis=0))
 
     def witness(self, box: Box, models: Sequence[Model]) -> Witness | None:
@@ -103,7 +103,7 @@ def _plain(value: float) -> float | None:
 
 
 def _simplest(low: float, high: float, wanted: float, *, keep: bool) -> float:
-    """Give a number in the range that has few digits and is near the one wanted, or that one itself if it is to keep."""
+    """Give a number in the range with few digits, near the one wanted. With `keep`, give that one if it will do."""
     near = min(max(wanted, low), high)
     if keep and near == wanted:
         return wanted
