@@ -11,6 +11,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stalwart_agents import UsageError
+from stalwart_agents.secret import Signer
 
 #: The most bytes in one request's body.
 MAX_BODY = 16 * 1024 * 1024
@@ -39,6 +40,10 @@ class Tokens:
 
     def is_caller(self, token: str) -> bool:
         return _same(token, self._api)
+
+    def sign(self, message: bytes) -> str:
+        """Give a digest that only an operator's server can make, and that a new operator token voids."""
+        return Signer(self._operator.encode(), "console", 32)(message)
 
 
 def _same(given: str, token: str) -> bool:
