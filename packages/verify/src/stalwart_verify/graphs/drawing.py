@@ -25,8 +25,10 @@ class Drawing:
     def __init__(self, graph: Graph, findings: Sequence[GraphFinding]) -> None:
         self._tools = {tool.name: tool for tool in graph.tools}
         self._called = {(hop.node, hop.call) for finding in findings for hop in finding.path}
-        # A way to any node, and the way round to the next turn, are drawn only where a path takes them.
-        edges = [edge for edge in graph.edges if edge.kind != "turn" and not edge.source.endswith(_ANY)]
+        # Unless a path takes them, these are left out: the next turn, and a way to any node that has another way in.
+        edges = [edge for edge in graph.edges if edge.kind != "turn"]
+        entered = {edge.target for edge in edges if not edge.source.endswith(_ANY)}
+        edges = [edge for edge in edges if not (edge.source.endswith(_ANY) and edge.target in entered)]
         #: Whether all of the graph is drawn.
         self.whole = len(graph.nodes) <= MAX_NODES and len(edges) <= _MAX_EDGES
         shown = {node.id for node in graph.nodes} if self.whole else {START}
