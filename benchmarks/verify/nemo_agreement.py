@@ -5,7 +5,7 @@
 Half of the generated policies are 1.0 and half 2.x. Each SAT is replayed on the runtime, and each certificate is
 checked. An UNSAT or a void verdict meets probes there: the conversation that a search over every action's results
 finds, if any, and others that differ in one step from a conversation that pays. How often the same probes expose a
-real SAT shows how much that is worth. A thousand policies take about two minutes.
+real SAT shows how much that is worth. A thousand policies take over a minute.
 """
 
 import os

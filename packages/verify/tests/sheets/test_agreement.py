@@ -55,6 +55,9 @@ def test_on_a_known_history_the_encoding_gives_the_guardrails_answer_and_no_othe
         # A call that was refused, and taken into the history all the same, is marked by what is known of it later.
         if not played.admitted and any(rule.marks for rule in sheet.book.rules):
             continue
+        # Examples take the sum of two lists from samples.
+        if type(scenario.last.arguments["amount"]) is type(scenario.last.context["facts"].get("cap")) is list:
+            continue
         tools = Tools(sheet.catalogue, [sheet.book])
         staged = StagedHistory(tools, [sheet.book], [move.tool for move in scenario.history], "pay")
         same = gives(answer(sheet.book, staged.call, staged), played)

@@ -155,6 +155,7 @@ class StagedHistory:
         )
         axioms += [*self.opaques.tables(), *self.tools.loadable]
         for slot in [slot for slot in self.world.slots.values() if "blank" in vars(slot)]:
+            slot.texts.update((each, None) for each in _BLANKS if isinstance(each, str))
             is_blank = every(slot.is_("text", *CONTAINERS), slot.blank)
             axioms.append(iff(is_blank, some(*map(slot.pinned, _BLANKS))))
         self.world.close()

@@ -134,8 +134,8 @@ class AnyHistory:
             for (tool, _), name in self._successes.items()
         ]
         # `diff` declares this: a no about another customer is no reason to refuse, so the latest no is about this one.
-        for ((tools, fewer), latest), ((others, more), own) in permutations(self._noes.items(), 2):
-            if self._admitted_by is None and tools == others and fewer < more:
+        for ((tools, loose), latest), ((others, keyed), own) in permutations(self._noes.items(), 2):
+            if self._admitted_by is None and tools == others and loose < keyed:
                 axioms.append(implies(latest, own))
         axioms += [*self._between_marks(), *self._between_totals(), *self.opaques.truths(), *self.tools.loadable]
         self.world.close()
