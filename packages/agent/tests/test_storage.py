@@ -7,12 +7,13 @@ import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
-from stalwart_agent import current_user, state, storage
+from stalwart_agent import current_user, held, state, storage
 from stalwart_agents import ApprovalError, StateConflict, StorageError, UsageError, tool
 
 ASK = "reserve the stock for order 7 and open the account for order 7"
@@ -234,3 +235,48 @@ def test_a_database_that_is_down_is_an_error_and_the_conversation_is_there_after
 
     assert "hush" not in str(raised.value)
     assert desk.confirm("u").text.startswith("Done")
+
+
+def test_a_first_turn_whose_process_died_keeps_its_owner_and_can_be_undone(shop, database, noted):
+    @tool(writes=True)
+    def open_account(order_id: str):
+        """Open the account for an order."""
+        os._exit(9)
+
+    def start():
+        return shop.agent({"action": "*", "allow": True}, tools=[*shop.tools[:4], open_account], storage=database)
+
+    assert elsewhere(lambda: start().chat(ASK, user="u", thread="t")) == [9]
+    desk = start()
+
+    with pytest.raises(UsageError, match="another user's"):
+        desk.chat("show order 7", user="other", thread="t")
+    assert "This was undone: reserve stock" in desk.conversation("t").rollback().text
+    assert lines(noted) == ["reserve", "release"]
+    assert desk.chat("show order 7", user="u", thread="t").text.startswith("order id")
+
+
+def test_what_a_tool_tells_an_inner_agent_is_not_the_persons_word(shop):
+    inner = shop.agent({"action": "issue_refund", "allow": True}, name="inner")
+
+    def get_advice():
+        """Get advice."""
+        return inner.chat("refund $900 on order 7", user=current_user()).text
+
+    assert shop.agent(tools=[get_advice]).chat("get advice", user="u").text.startswith("Run issue_refund")
+    assert shop.done == []
+
+
+def test_a_conversation_stored_in_format_1_opens_whole_and_goes_on(shop, monkeypatch):
+    """Never regenerate the file: it is what users of that format have."""
+    with closing(sqlite3.connect("runs.db")) as connection:
+        connection.executescript(Path(__file__).with_name("conversation-format-1.sql").read_text(encoding="utf-8"))
+    monkeypatch.setattr(held, "IDLE_IN_A_DATABASE", float("inf"))
+    desk = shop.agent(storage="sqlite:///runs.db", model=transcript, on_unread="model")
+
+    assert [each.arguments for each in desk.waiting("u")] == [{"order_id": "7", "amount": 5}]
+    desk.confirm("u")  # Its confirmation is of another ledger, so it is put again.
+    desk.confirm("u")
+
+    assert shop.done == [("refund", "7", 5)]
+    assert desk.chat("hello", user="u").text == "uata" * 2 + "u"

@@ -7,7 +7,7 @@ import pytest
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as langchain_tool
 
-from stalwart_agent import conversation, current_user, state
+from stalwart_agent import current_user, held, state
 from stalwart_agents import ApprovalError, Guardrail, NothingHappened, RunTooLong, UsageError, tool
 
 BOTH = "reserve the stock for order 7 and open the account for order 7"
@@ -279,7 +279,7 @@ def test_an_idle_conversation_starts_afresh_and_a_long_one_forgets_its_oldest_tu
     monkeypatch.setattr(state, "MAX_TURNS", 4)
     for text in ("one", "two", "three", "list my orders", "sing"):
         desk.chat(text, user="u")
-    monkeypatch.setattr(conversation, "IDLE", 0)
+    monkeypatch.setattr(held, "IDLE", 0)
     desk.chat("dance", user="u")
 
     said = [[each["content"] for each in seen if each["role"] == "user"] for seen in model.seen]

@@ -13,8 +13,9 @@ from urllib.parse import unquote
 from langgraph.graph.state import CompiledStateGraph
 
 from stalwart_agent import assembling, registering
-from stalwart_agent.conversation import Conversation, Decision, name_of
+from stalwart_agent.conversation import Conversation, name_of
 from stalwart_agent.declared import AgentFile, Member
+from stalwart_agent.held import Decision
 from stalwart_agent.loading import read, require_name
 from stalwart_agent.proving import Verifier, not_verified, prove
 from stalwart_agent.reply import Reply, Waiting

@@ -31,6 +31,8 @@ class Turn:
     """What the steps of the turn under way share."""
 
     user: str
+    #: The person's turns, where they are not this conversation's.
+    heard: list[str] | None = None
     #: Whether the plan goes on past a call that the person has just said no to.
     skips: bool = False
     #: The conversation as the latest step has it, which may not have been saved.

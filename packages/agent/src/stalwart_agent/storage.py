@@ -6,7 +6,7 @@ import time
 import weakref
 from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from threading import Lock
 from typing import Any, NoReturn, TypeAlias
@@ -186,7 +186,8 @@ class _Postgres(_Database):
         try:
             yield
         finally:
-            connection.execute("SELECT pg_advisory_unlock(%s::bigint)", key)
+            with suppress(self._errors):  # A connection that has died has lost the lock already.
+                connection.execute("SELECT pg_advisory_unlock(%s::bigint)", key)
 
     def prune(self, session: str, saver: Saver) -> None:
         saver.prune([session])

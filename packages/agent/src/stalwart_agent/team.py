@@ -15,7 +15,7 @@ from stalwart_agent.declared import LIMITS, AgentFile, Member
 from stalwart_agent.graph import describe, model_node
 from stalwart_agent.listening import Listener
 from stalwart_agent.models import Model
-from stalwart_agent.running import Runner, current_user
+from stalwart_agent.running import Runner, this_turn
 from stalwart_agent.state import State, Talk, turns_of
 from stalwart_agent.tools import catalogue_of
 from stalwart_agent.turns import TRANSFER, Step
@@ -75,7 +75,9 @@ class Team:
         return Answerer(**{name: settings[name] for name in usable if name in settings} | self._answers, model=model)
 
     def _context(self, runtime: ToolRuntime[Any, Any]) -> dict[str, Any]:
-        context = {"user": current_user(), "turns": turns_of(runtime.state), "facts": runtime.state.get("facts") or {}}
+        turn = this_turn()
+        turns = turns_of(runtime.state) if turn.heard is None else turn.heard
+        context = {"user": turn.user, "turns": turns, "facts": runtime.state.get("facts") or {}}
         if self._counts_usage and "talk" in runtime.state:
             context["usage"] = dict.fromkeys(LIMITS, 0) | Talk.of(runtime.state).spent
         return context

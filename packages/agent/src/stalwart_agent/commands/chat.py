@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from stalwart_agent.agent import Agent
-from stalwart_agent.conversation import Decision
+from stalwart_agent.held import Decision
 from stalwart_agents import NotVerified, StalwartError
 from stalwart_agents.cli.commands import Parser
 from stalwart_agents.cli.output import say, tell
