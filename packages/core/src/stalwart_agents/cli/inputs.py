@@ -1,5 +1,7 @@
 """The options that name tools, kinds, traces and the log, which mean the same in every command."""
 
+from __future__ import annotations
+
 import json
 import sys
 from argparse import ArgumentParser, Namespace
@@ -9,14 +11,16 @@ from contextlib import contextmanager, redirect_stdout
 from decimal import Decimal
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stalwart_agents.catalogue import Catalogue
 from stalwart_agents.catalogue.sources import read_tools
 from stalwart_agents.cli.output import tell
 from stalwart_agents.errors import CatalogueError, TraceError, UsageError
 from stalwart_agents.files import load, read_text
-from stalwart_agents.replay import Conversation, read_traces
+
+if TYPE_CHECKING:
+    from stalwart_agents.replay import Conversation
 
 SHEET, TOOLS, KINDS = "rules.yaml", "tools.json", "tool_kinds.yaml"
 TOOLS_HELP = "the tool list: JSON or YAML in any provider's shape, or a Python file, which is run"
@@ -130,6 +134,8 @@ def _beside(sheet: str | None, name: str) -> str | None:
 @contextmanager
 def conversations(files: Sequence[str]) -> Iterator[Iterator[Conversation]]:
     """Give every file's conversations, under a progress bar where standard error is a terminal."""
+    from stalwart_agents.replay import read_traces  # It loads the whole engine, which a proof can do without.
+
     if not sys.stderr.isatty():
         yield _some((each for file in files for each in read_traces(file)), files)
         return
