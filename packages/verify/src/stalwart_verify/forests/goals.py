@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
-from stalwart_verify.forests.grid import Box, Grid, Leaves, TooWide
+from stalwart_verify.forests.grid import Box, Grid, Leaves, TooWide, starts
 from stalwart_verify.forests.model import Array, Link, Model, squash
 from stalwart_verify.forests.properties import Property
 
@@ -63,12 +63,18 @@ def cases(grid: Grid, prop: Property, box: Box) -> Iterator[Case]:
     if prop.kind == "fair" and first < last:
         yield Case(*_pairs(grid, box, leaves, feature, (first, last), (first, last)), goals)
     if prop.kind == "monotone":
-        whole = prop.tolerance or grid.model.link == "softmax"
-        for cell in np.unique(leaves.hi[:, feature])[:-1]:
-            # With no tolerance, any fall is a fall across one threshold, and only the trees that have it can matter.
-            some = leaves if whole else leaves.take(np.isin(leaves.tree, leaves.tree[leaves.hi[:, feature] == cell]))
-            lower = (first if prop.tolerance else cell, cell), (cell + 1, last if prop.tolerance else cell + 1)
-            yield Case(*_pairs(grid, box, some, feature, *lower), goals)
+        ends, edges = leaves.hi[:, feature], np.append(leaves.starts, len(leaves.tree))
+        order = np.argsort(ends, kind="stable")
+        for start, stop in pairwise(starts(ends[order])):
+            cell, some = int(ends[order[start]]), leaves
+            if prop.tolerance:
+                yield Case(*_pairs(grid, box, leaves, feature, (first, cell), (cell + 1, last)), goals)
+                continue
+            # Any fall is then a fall across one threshold. Under a softmax, even the trees without it have a say.
+            if grid.model.link != "softmax":
+                trees = np.unique(leaves.tree[order[start:stop]])
+                some = leaves.take(np.concatenate([np.arange(edges[tree], edges[tree + 1]) for tree in trees]))
+            yield Case(*_pairs(grid, box, some, feature, (cell, cell), (cell + 1, cell + 1)), goals)
 
 
 def _pairs(

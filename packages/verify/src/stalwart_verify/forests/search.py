@@ -9,7 +9,7 @@ from stalwart_verify.forests.goals import Case, Goal
 from stalwart_verify.forests.grid import starts
 from stalwart_verify.forests.model import Array
 
-#: A step counts once more against the budget for every so many leaves that it looks at.
+#: A step counts once more against the budget for every so many leaves that it looks at, or their worth in cells.
 LEAVES_A_NODE = 2_000
 
 
@@ -23,6 +23,7 @@ def search(case: Case, goal: Goal) -> Iterator[Step]:
     """Take steps until no input is left that could do better than those found."""
     parts, base = goal.hopeful(case.leaves.values)
     most = base + np.maximum.reduceat(parts, case.leaves.starts).sum(axis=0)
+    yield Step(1 + parts.size // LEAVES_A_NODE)
     if goal.excess(most[:, None])[0] <= goal.floor:
         return
     problem = _Problem(case, goal, parts, base)
@@ -90,7 +91,7 @@ class _Problem:
         point = (self.whole[:half] + hi.max(axis=1)) // 2
         outside = (lo > point[:, None]) | (hi < point[:, None])
         misses, best, peak = outside.sum(axis=0, dtype=np.int16), -np.inf, point.copy()
-        nodes = 1 + len(self.value) // (8 * LEAVES_A_NODE)
+        nodes = 1 + (len(self.value) + self.size * len(self.base)) // (8 * LEAVES_A_NODE)
         while True:
             near = (misses <= 1).nonzero()[0]
             hit, off = near[misses[near] == 0], near[misses[near] == 1]
@@ -126,7 +127,7 @@ class _Problem:
         stack = [(np.arange(len(self.value)), self.whole, self.whole)]
         while stack:
             alive, was, box = stack.pop()
-            nodes = 1 + len(alive) // LEAVES_A_NODE
+            nodes = 1 + (len(alive) + self.size * len(self.base) // 4) // LEAVES_A_NODE
             for row in (box != was).nonzero()[0]:
                 alive = alive[self.claims[-1 - row, alive] < self.size - box[row]]
             first = starts(self.tree[alive])

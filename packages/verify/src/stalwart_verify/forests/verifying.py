@@ -23,7 +23,7 @@ from stalwart_verify.forests.witness import Region, Witness
 Watcher: TypeAlias = Callable[[Progress], object]
 
 BUDGET = 50_000
-MAX_BOXES = 1_000
+MAX_BOXES = 10_000
 #: The nodes that one goal has before the next has its turn, and the most goals that take turns.
 _TURN, _AT_ONCE = 50, 16
 
@@ -141,17 +141,19 @@ def _in_turns(cases: Iterator[Case]) -> Iterator[tuple[Case, Step]]:
 
 def _list_boxes(record: SearchRecord, region: Region, models: list[Model], meter: _Meter, max_boxes: int) -> None:
     grid, prop, boxes = region.grid, region.prop, record["boxes"]
-    near = grid.cells(prop.point[None])[0]
-    near = near if prop.feature is None else np.append(near, near[prop.feature])
     record["cells"] = region.cells(region.box)
     if prop.feature is not None:  # A cell is then one for each of two inputs.
         count = int(region.box.hi[prop.feature] - region.box.lo[prop.feature]) + 1
         record["cells"] *= count
     if record["status"] == "holds":
         return
+    known = None
+    if inputs := record["counterexample"]:
+        cells = grid.cells(np.array([list(each.values()) for each in inputs], float))
+        known = cells[0] if prop.feature is None else np.append(cells[0], cells[1, prop.feature])
     try:
         for case in cases(grid, prop, region.box):
-            for nodes, box in pieces(case, near):
+            for nodes, box in pieces(case, known):
                 if box and (seen := region.witness(box, models)):
                     if len(boxes) == max_boxes:
                         raise TooWide(
