@@ -6,7 +6,7 @@ from stalwart_client.client import Client
 from stalwart_client.drafting import Draft, Generation
 from stalwart_client.proofs import Proposed
 from stalwart_client.router import LocalRouter, Router
-from stalwart_client.router.messages import Bundle, Check, Learnt, Scan, Settings, Version
+from stalwart_client.router.messages import AccessError, Bundle, Check, Learnt, Scan, Settings, Version
 from stalwart_client.session import Session
 from stalwart_dialogue.learning import Feedback, ThumbRefused
 from stalwart_dialogue.personal import PersonalDataError
@@ -16,6 +16,7 @@ from stalwart_verify.findings import Finding, Hunt
 from stalwart_verify.results import Verification
 
 __all__ = [
+    "AccessError",
     "Batch",
     "Bundle",
     "Certificate",

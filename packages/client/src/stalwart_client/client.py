@@ -7,4 +7,4 @@ from stalwart_client.routing import Routing
 
 
 class Client(Routing, Proofs, Graphs, Forests):
-    """Works in this process. It needs no key, and reaches no network but a model's that you name."""
+    """Works in this process. It needs no key, and reaches no network but a server's or a model's that you name."""

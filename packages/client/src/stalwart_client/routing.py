@@ -53,7 +53,9 @@ class Routing(Screening):
     Args:
         storage: `sqlite:///file.db`, `postgres://…` or `"memory"`. Where not given, `STALWART_STORAGE`, or else
             .stalwart/store.db in the working folder.
-        router: a router to use in place of a local one on `storage`.
+        router_url: a `stalwart serve` to use in place of a store. Where nothing else is given, `QLS_ROUTER_URL`.
+        api_key, operator_token: that server's tokens; where not given, `QLS_API_KEY` and `QLS_OPERATOR_TOKEN`.
+        router: any other router.
         own_identifiers: texts and patterns to hold back as personal data.
         record: whether to keep the decision log, or the folder to keep it in.
     """
@@ -62,13 +64,24 @@ class Routing(Screening):
         self,
         *,
         storage: str | None = None,
+        router_url: str | None = None,
+        api_key: str | None = None,
+        operator_token: str | None = None,
         router: Router | None = None,
         own_identifiers: Iterable[str | re.Pattern[str]] = (),
         record: bool | StrPath = True,
     ) -> None:
         super().__init__(own_identifiers=own_identifiers)
-        if storage is not None and (router is not None or not isinstance(storage, str)):
-            raise UsageError('give either `router`, or `storage` as a database URL or "memory"')
+        if [storage, router_url, router].count(None) < 2 or not isinstance(storage, str | None):
+            raise UsageError('give either `router_url`, `router`, or `storage` as a database URL or "memory"')
+        if router_url is None and storage is None and router is None:
+            router_url = os.environ.get("QLS_ROUTER_URL") or None
+        if router_url is not None:
+            from stalwart_client.router.http import HttpRouter  # Only a server's users pay for this import.
+
+            api_key = os.environ.get("QLS_API_KEY", "") if api_key is None else api_key
+            operator_token = os.environ.get("QLS_OPERATOR_TOKEN", "") if operator_token is None else operator_token
+            router = HttpRouter(router_url, api_key, operator_token)
         self._storage, self._record = storage or os.environ.get("STALWART_STORAGE"), record
         self._router, self._folder, self._opening = router, Path.cwd(), Lock()
 
@@ -77,14 +90,14 @@ class Routing(Screening):
         """What answers this client's requests."""
         with self._opening:
             if self._router is None:
-                storage = self._storage or _project_store(self._folder / PROJECT_STORE)
+                storage = self._storage or project_store(self._folder / PROJECT_STORE)
                 self._router = LocalRouter(
                     None if storage == MEMORY else storage, compiled=self._folder / SAVED, record=self._record
                 )
             return self._router
 
     def close(self) -> None:
-        """Close the connections to the store."""
+        """Close the connections to the store or the server."""
         if self._router is not None:
             self._router.close()
 
@@ -241,7 +254,7 @@ def _which(version: Version | int | str | None) -> int | str | None:
     return version.id if isinstance(version, Version) else version
 
 
-def _project_store(file: Path) -> str:
+def project_store(file: Path) -> str:
     """Give the URL of the project's store, which holds arguments and results, and so must stay out of git."""
     from stalwart_client.router.sql import sqlite_url  # Only a database's users pay for this import.
 

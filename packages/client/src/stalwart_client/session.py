@@ -37,8 +37,9 @@ class Session:
     def __init__(
         self, router: Router, conversation: Conversation, context: dict[str, Any] | None = None, opened_at: int = 0
     ) -> None:
-        self._router, self._conversation, self._context = router, conversation, context or {}
+        self._router, self._context = router, context or {}
         self._opened_at = opened_at or int(time.time())
+        self._conversation = replace(conversation, opened=self._opened_at)
 
     def __repr__(self) -> str:
         return f"<Session {self.id} of {self._conversation.agent!r}>"

@@ -1,30 +1,11 @@
-"""The suite that every router passes. To run it on another, add its name to `ROUTERS` and a branch to `connect`."""
-
-from typing import get_type_hints
+"""The suite that every router passes. The server's tests run it over HTTP, with a `connect` of their own."""
 
 import pytest
 
 from stalwart_agents import tool
-from stalwart_agents.client import Client, LocalRouter, Router
-from stalwart_client.router.messages import decode, encode
+from stalwart_agents.client import Client, LocalRouter
 
-ROUTERS = ["memory", "sqlite", "postgres", "serialised"]
-
-
-class Serialised:
-    """Passes each argument and answer through JSON, by the protocol's own annotations, as a router over HTTP must."""
-
-    def __init__(self, router):
-        self.router = router
-
-    def __getattr__(self, name):
-        *shapes, returned = get_type_hints(getattr(Router, name)).values()
-
-        def send(*arguments):
-            received = (decode(encode(each), shape) for each, shape in zip(arguments, shapes, strict=False))
-            return decode(encode(getattr(self.router, name)(*received)), returned)
-
-        return send
+ROUTERS = ["memory", "sqlite", "postgres"]
 
 
 @pytest.fixture(params=ROUTERS)
@@ -38,8 +19,7 @@ def connect(request, new_storage, tmp_path):
     shared = None if storage else local()
 
     def make(**options):
-        router = Serialised(shared) if request.param == "serialised" else shared or local()
-        clients.append(Client(router=router, **options))
+        clients.append(Client(router=shared or local(), **options))
         return clients[-1]
 
     yield make

@@ -1,7 +1,7 @@
 """Keeps each agent's catalogue versions and settings, and which of them are in force."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -36,6 +36,8 @@ class Head(Struct, frozen=True):
     catalogue: str = ""
     vocabulary: int = 0
     settings: Settings = msgspec.field(default_factory=Settings)
+    #: Whether the catalogue came from a server's caller, and not from anyone who may set rules.
+    by_caller: bool = False
 
 
 def own_head(records: Records, agent: str) -> Head:
@@ -135,6 +137,11 @@ class Catalogues:
         return self._catalogues.get(digest, load)
 
     def register(self, agent: str, content: Content, key: str | None = None) -> Version:
+        return self._register(agent, content, key, None)
+
+    def _register(
+        self, agent: str, content: Content, key: str | None, require_open: Callable[[Records], None] | None
+    ) -> Version:
         with self._archive.open() as records:
             whole = _with_rules(records, agent, content)
             digest = digest_of(whole)
@@ -151,9 +158,11 @@ class Catalogues:
         def put() -> Version:
             if _with_rules(records, agent, content).rules != whole.rules:
                 raise UsageError(f"the rules of `{agent}` changed during this registration: register again")
-            kept = _by_id(records, agent, digest) or _add(records, version, whole)
-            if (head := own_head(records, agent)).catalogue != digest:
-                records.put(HEADS, agent, replace(head, catalogue=digest))
+            if require_open:
+                require_open(records)
+            kept, head = _by_id(records, agent, digest) or _add(records, version, whole), own_head(records, agent)
+            if (changed := replace(head, catalogue=digest, by_caller=bool(require_open))) != head:
+                records.put(HEADS, agent, changed)
             return kept
 
         with self._changing(agent) as records:
@@ -198,7 +207,7 @@ class Catalogues:
             version = find(records, agent, which)
             if version.agent != agent:
                 raise UsageError(f"that version is not of `{agent}`: restore it with agent={version.agent!r}")
-            records.put(HEADS, agent, replace(own_head(records, agent), catalogue=version.id))
+            records.put(HEADS, agent, replace(own_head(records, agent), catalogue=version.id, by_caller=False))
             return version
 
     def bundle(self, agent: str, which: int | str | None = None) -> Bundle:

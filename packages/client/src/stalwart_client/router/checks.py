@@ -5,19 +5,22 @@ from hashlib import blake2s
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from stalwart_agents.catalogue.calls import BadCallError, read_call
 from stalwart_agents.catalogue.results import read_result
 from stalwart_agents.errors import ApprovalError, RuleSheetError, StalwartError, UsageError
 from stalwart_agents.guardrails import CallRecord, Guardrail, Verdict
 from stalwart_agents.guardrails.sentence import as_sentence
 from stalwart_agents.ledger.session import call_digest
-from stalwart_client.router.catalogues import find, in_force, rules_of
+from stalwart_client.router.catalogues import HEADS, find, in_force, rules_of
 from stalwart_client.router.content import sheet_of
-from stalwart_client.router.messages import Call, Check, Conversation, Report, Results, RuleFile
+from stalwart_client.router.heard import MARKS
+from stalwart_client.router.messages import DEFAULT_AGENT, Call, Check, Conversation, Report, Results, RuleFile
 from stalwart_client.router.plans import Plans
 from stalwart_client.router.rails import Rails
 from stalwart_client.router.ready import Ready
-from stalwart_client.router.records import Archive, named
+from stalwart_client.router.records import Archive, keys_of, named
 from stalwart_dialogue.reader import Plan
 
 _STRICTNESS = {"allow": 0, "confirm": 1, "refuse": 2}
@@ -39,6 +42,10 @@ class Checks(Plans):
             digest = in_force(records, agent).catalogue
         return self._guardrail(agent, digest)
 
+    @property
+    def _has_compiled(self) -> bool:
+        return _stamp(self._compiled) is not None
+
     def _guardrail(self, agent: str, digest: str) -> Guardrail:
         def load() -> list[RuleFile]:
             with self._archive.open() as records:
@@ -55,55 +62,53 @@ class Checks(Plans):
         stamp = None if files else _stamp(self._compiled)
         return self._guardrails.get((digest, stamp), make)
 
-    def _setting(self, conversation: Conversation) -> tuple[list[Guardrail], dict[str, Any], bool]:
-        """Give a conversation's guardrails, that in force first; its context; and whether it is an old copy."""
+    def _setting(self, conversation: Conversation) -> tuple[list[Guardrail], dict[str, Any]]:
+        """Give a conversation's guardrails, that in force first, and its context."""
         named(conversation.id, "session")
         with self._archive.open() as records:
             current = in_force(records, conversation.agent).catalogue
             standing = self._heard.standing(records, conversation)
         digests = (current,) if conversation.catalogue in (None, current) else (current, conversation.catalogue or "")
-        # With no turns, nothing shows that the person asked for a write, so they are asked.
-        context = {"session": conversation.id, "turns": conversation.turns if standing == "latest" else None}
-        if conversation.user or conversation.now or conversation.language != "en":
-            context |= {"user": conversation.user, "now": conversation.now, "language": conversation.language}
-        return [self._guardrail(conversation.agent, digest) for digest in digests], context, standing == "behind"
+        return [self._guardrail(conversation.agent, digest) for digest in digests], _context(conversation, standing)
 
-    def check(self, call: Call) -> Check:
+    def check(self, call: Call, key: str | None = None) -> Check:
         try:
-            return self._check(call)
+            return self._check(call, key)
         except StalwartError as error:
-            return _refusal(call, "error", f"the call could not be checked, because {error}")
+            return unchecked(call, error)
 
-    def _check(self, call: Call) -> Check:
-        rails, context, is_behind = self._setting(call.conversation)
-        if is_behind:
-            return _refusal(call, "context", _BEHIND)
-        proposed, arguments = _filed(call.tool, call.arguments)
-        if call.facts is not None or call.token:
-            context |= {"facts": call.facts, "confirmation": call.token}
-        rail = _strictest(rails, proposed, context)
-        verdict = rail.check_call(proposed, context)
-        if verdict.confirmation and (token := rail.status(verdict.confirmation["id"]).token):
-            context["confirmation"] = token  # The yes came by another channel, or in another process.
-            rail = _strictest(rails, proposed, context)
-            verdict = rail.check_call(proposed, context)
+    def _check(self, call: Call, key: str | None) -> Check:
+        conversation, (proposed, arguments) = call.conversation, _filed(call.tool, call.arguments)
+        session, agent = named(conversation.id, "session"), conversation.agent
+        vouched = {"facts": call.facts, "confirmation": call.token} if call.facts is not None or call.token else {}
+        digest = self._head(agent).catalogue
+        rail = self._guardrail(agent, digest)
+        if conversation.catalogue not in (None, digest):
+            rails, context = self._setting(conversation)
+            rail = _strictest(rails, proposed, context | vouched)
+        shelf, request, verdict = ("checks", session), proposed.get("id"), None
+        with self._rails.hold(rail, session) as records:
+            keyed = [] if key is None else [(keys_of(shelf), named(key, "key"))]
+            records.fetch((HEADS, agent), (HEADS, DEFAULT_AGENT), (MARKS, session), *keyed)
+            if earlier := records.recall(shelf, key, request, Check):
+                return replace(earlier, arguments=arguments, facts=call.facts)
+            if (standing := self._heard.standing(records, conversation)) == "behind":
+                return _refusal(call, "context", _BEHIND)
+            if in_force(records, agent).catalogue == digest:
+                verdict = rail.check_call(proposed, _context(conversation, standing) | vouched)
+                if verdict.proceed and key is not None:  # Any other answer can be worked out again.
+                    records.remember(shelf, key, request, _check_of(verdict, session))
+        if verdict is None:  # Another process has just put another version in force.
+            self._changes += 1
+            return self._check(call, key)
         if verdict.ticket:
-            self._admitted.get((call.conversation.id, verdict.ticket.seq, verdict.decision_id), lambda: (rail, verdict))
-        if verdict.confirmation and context["turns"]:
-            self._heard.note(call.conversation)  # A no holds only while the turns are those that it was said to.
-        return Check(
-            decision=verdict.decision,
-            check=verdict.check,
-            rule=verdict.rule,
-            reason=verdict.reason,
-            decision_id=verdict.decision_id,
-            session=call.conversation.id,
-            tool=verdict.tool,
-            arguments=arguments,
-            facts=call.facts,
-            confirmation=verdict.confirmation,
-            seq=verdict.ticket.seq if verdict.ticket else None,
-        )
+            self._admitted.get((session, verdict.ticket.seq, verdict.decision_id), lambda: (rail, verdict))
+        if verdict.confirmation:
+            if (token := rail.status(verdict.confirmation["id"]).token) not in (None, call.token):
+                return self._check(replace(call, token=token), key)  # The yes came by another channel or process.
+            if standing == "latest" and conversation.turns:
+                self._heard.note(conversation)  # A no holds only while the turns are those that it was said to.
+        return _check_of(verdict, session, arguments, call.facts)
 
     def answer(self, conversation: Conversation, confirmation: dict[str, Any], yes: bool) -> str | None:
         if confirmation.get("session") != conversation.id:
@@ -132,10 +137,37 @@ class Checks(Plans):
 
     def answered(self, results: Results) -> Plan:
         plan = self._reader(results.conversation).answered(results.plan, results.results)
-        rails, context, _ = self._setting(results.conversation)
+        rails, context = self._setting(results.conversation)
         for each in results.results:
             _take_in(rails, context, _filed(each["tool"], each.get("arguments"))[0], each["result"])
         return plan
+
+
+def _context(conversation: Conversation, standing: str) -> dict[str, Any]:
+    # With no turns, nothing shows that the person asked for a write, so they are asked.
+    context: dict[str, Any] = {
+        "session": conversation.id,
+        "turns": conversation.turns if standing == "latest" else None,
+    }
+    if conversation.user or conversation.now or conversation.language != "en":
+        context |= {"user": conversation.user, "now": conversation.now, "language": conversation.language}
+    return context
+
+
+def _check_of(verdict: Verdict, session: str, arguments: Any = None, facts: dict[str, Any] | None = None) -> Check:
+    return Check(
+        decision=verdict.decision,
+        check=verdict.check,
+        rule=verdict.rule,
+        reason=verdict.reason,
+        decision_id=verdict.decision_id,
+        session=session,
+        tool=verdict.tool,
+        arguments=arguments,
+        facts=facts,
+        confirmation=verdict.confirmation,
+        seq=verdict.ticket.seq if verdict.ticket else None,
+    )
 
 
 def _take_in(rails: list[Guardrail], context: dict[str, Any], call: dict[str, Any], result: object) -> None:
@@ -166,6 +198,11 @@ def _strictest(rails: list[Guardrail], call: object, context: dict[str, Any]) ->
     return (
         rails[0] if len(rails) == 1 else max(rails, key=lambda rail: _STRICTNESS[rail.preview(call, context).decision])
     )
+
+
+def unchecked(call: Call, error: StalwartError) -> Check:
+    """Refuse a call that could not be checked."""
+    return _refusal(call, "error", f"the call could not be checked, because {error}")
 
 
 def _refusal(call: Call, check: str, reason: str) -> Check:

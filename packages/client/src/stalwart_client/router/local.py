@@ -5,13 +5,13 @@ from pathlib import Path
 
 from stalwart_agents.files import StrPath
 from stalwart_agents.secret import Signer
-from stalwart_client.router.checks import Checks
+from stalwart_client.router.callers import Callers
 from stalwart_client.router.rails import Rails
 from stalwart_client.router.records import MemoryArchive
 from stalwart_client.router.scans import Scans
 
 
-class LocalRouter(Checks, Scans):
+class LocalRouter(Callers, Scans):
     """A `Router` on one store. Threads may share it, and any number of processes may share its database.
 
     Args:
@@ -30,7 +30,10 @@ class LocalRouter(Checks, Scans):
 
             database = SqlArchive(storage)
         file = None if compiled is None else Path(compiled).absolute()
-        super().__init__(database or MemoryArchive(os.urandom(32)), Rails(database, record), file)
+        #: Its records, if they are in a database.
+        self.database = database
+        archive = database or MemoryArchive(os.urandom(32))
+        super().__init__(archive, Rails(database, archive, record), file)
 
     def session_key(self) -> str:
         return Signer(self._archive.secret, "sessions", 32)(b"")

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NoReturn, TypeAlias, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from stalwart_agents.errors import UsageError
+from stalwart_agents.errors import StalwartError, UsageError
 from stalwart_agents.guardrails.verdict import Decision
 from stalwart_agents.values import canonical, exact
 from stalwart_dialogue.learning import Check as VocabularyCheck
@@ -22,6 +22,10 @@ DEFAULT_AGENT = "default"
 
 Outcome: TypeAlias = Literal["ran", "failed", "unknown"]
 Triage: TypeAlias = Literal["open", "confirmed", "accepted", "false-positive"]
+
+
+class AccessError(StalwartError):
+    """A server wants a token that was not given. The message says which."""
 
 
 class Declared(Struct, frozen=True):
@@ -135,6 +139,8 @@ class Conversation(Struct, frozen=True, kw_only=True):
     now: datetime | None = None
     #: What the person has said, latest last.
     turns: list[str] = []
+    #: When it began, in seconds since 1970; 0 if it was never stored, and so has no old copies.
+    opened: int = 0
 
 
 class Turn(Struct, frozen=True):
@@ -152,7 +158,7 @@ class Results(Struct, frozen=True):
     results: list[dict[str, Any]]
 
 
-class Call(Struct, frozen=True):
+class Call(Struct, frozen=True, forbid_unknown_fields=True):
     """A call that is about to run."""
 
     conversation: Conversation

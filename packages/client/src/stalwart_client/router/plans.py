@@ -38,20 +38,24 @@ class Plans(Catalogues):
             self._heard.note(conversation)
         return plan
 
-    def _reader(self, conversation: Conversation) -> Reader:
-        agent, language = conversation.agent, conversation.language
+    def _head(self, agent: str) -> Head:
+        """Give what is in force, or what was until another process changed it within the last second."""
 
         def look() -> Head:
             with self._archive.open() as records:
                 return in_force(records, agent)
+
+        return self._heads.get((agent, self._changes, int(time.monotonic())), look)
+
+    def _reader(self, conversation: Conversation) -> Reader:
+        agent, language = conversation.agent, conversation.language
 
         def build() -> Reader:
             with self._archive.open() as records:
                 learnt = Vocabulary(vocabulary_of(records, agent, head.vocabulary).phrases)
             return Reader(self._catalogue(agent, digest), language=language, vocabulary=learnt)
 
-        # A plan only proposes, so it may go by what another process had in force a second ago.
-        head = self._heads.get((agent, self._changes, int(time.monotonic())), look)
+        head = self._head(agent)  # A plan only proposes, so it may lag.
         digest = conversation.catalogue or head.catalogue
         return self._readers.get((digest, language, head.vocabulary and (agent, head.vocabulary)), build)
 

@@ -26,7 +26,7 @@ class Router(Protocol):
     """Does catalogues, plans, checks, outcomes, feedback and scans. Every argument and answer is plain data.
 
     All its state is in its store, so any replica can answer any request. Given a `key`, a request that is sent again
-    records nothing and gets the first answer; another request under that key raises `UsageError`.
+    within an hour records nothing and gets the first answer; another request under that key is a `UsageError`.
     """
 
     def register(self, agent: str, content: Content, key: str | None = None) -> Version:
@@ -59,7 +59,7 @@ class Router(Protocol):
     def answered(self, results: Results) -> Plan:
         """Take results into the ledger, and give what is left of their plan."""
 
-    def check(self, call: Call) -> Check:
+    def check(self, call: Call, key: str | None = None) -> Check:
         """Check a call, and admit it if it may run. Whatever goes wrong, the answer is a refusal."""
 
     def answer(self, conversation: Conversation, confirmation: dict[str, Any], yes: bool) -> str | None:

@@ -1,11 +1,13 @@
 """Where a router keeps what it is told: JSON records on named shelves, in memory or in a database."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from hashlib import sha256
+from heapq import heappop, heappush
 from itertools import islice
 from threading import RLock
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Protocol, TypeAlias, TypeVar
 
 from stalwart_agents.errors import UsageError
 from stalwart_client.router.messages import decode, encode
@@ -16,6 +18,8 @@ T = TypeVar("T")
 Shelf: TypeAlias = tuple[str, str]
 
 MAX_NAME = 200
+#: Seconds for which a request's key is remembered.
+KEY_LIFE = 3600
 
 
 class Rows(Protocol):
@@ -23,7 +27,11 @@ class Rows(Protocol):
 
     def get(self, shelf: str, name: str) -> str | None: ...
 
-    def put(self, shelf: str, name: str, body: str) -> None: ...
+    def put(self, shelf: str, name: str, body: str, until: float | None) -> None:
+        """Keep a row. Once `until` has passed, a later `put` may delete it."""
+
+    def fetch(self, names: list[tuple[str, str]]) -> None:
+        """Read at once the rows that `get` is about to be asked for."""
 
     def delete(self, shelf: str, name: str) -> None: ...
 
@@ -41,8 +49,12 @@ class Records:
         body = self._rows.get(_shelf(shelf), _name(name))
         return None if body is None else decode(body, shape)
 
-    def put(self, shelf: Shelf, name: str | int, record: object) -> None:
-        self._rows.put(_shelf(shelf), _name(name), encode(record).decode())
+    def put(self, shelf: Shelf, name: str | int, record: object, *, life: float | None = None) -> None:
+        """Keep a record: for ever, or for at least `life` seconds."""
+        self._rows.put(_shelf(shelf), _name(name), encode(record).decode(), life and time.time() + life)
+
+    def fetch(self, *names: tuple[Shelf, str]) -> None:
+        self._rows.fetch([(_shelf(shelf), name) for shelf, name in names])
 
     def delete(self, shelf: Shelf, name: str | int) -> None:
         self._rows.delete(_shelf(shelf), _name(name))
@@ -55,17 +67,22 @@ class Records:
 
     def once(self, shelf: Shelf, key: str | None, request: object, shape: type[T], act: Callable[[], T]) -> T:
         """Act, unless this request has been answered under this key. The transaction must hold the shelf's lock."""
-        if key is None:
-            return act()
-        keys, digest = (f"{shelf[0]}-keys", shelf[1]), sha256(encode(request)).hexdigest()[:32]
-        earlier: tuple[str, Any] | None = self.get(keys, named(key, "key"), tuple[str, shape])  # type: ignore[valid-type]
-        if earlier is None:
-            earlier = digest, act()
-            self.put(keys, key, earlier)
-        elif earlier[0] != digest:
-            raise UsageError("this `key` was used for another request: give each call a key of its own")
-        answer: T = earlier[1]
+        if (answer := self.recall(shelf, key, request, shape)) is None:
+            answer = act()
+            self.remember(shelf, key, request, answer)
         return answer
+
+    def recall(self, shelf: Shelf, key: str | None, request: object, shape: type[T]) -> T | None:
+        earlier: tuple[str, T] | None = None
+        if key is not None:
+            earlier = self.get(keys_of(shelf), named(key, "key"), tuple[str, shape])  # type: ignore[valid-type]
+        if earlier and earlier[0] != _digest(request):
+            raise UsageError("this `key` was used for another request: give each call a key of its own")
+        return earlier[1] if earlier else None
+
+    def remember(self, shelf: Shelf, key: str | None, request: object, answer: object) -> None:
+        if key is not None:
+            self.put(keys_of(shelf), key, (_digest(request), answer), life=KEY_LIFE)
 
 
 class Archive(Protocol):
@@ -84,6 +101,9 @@ class MemoryArchive:
     def __init__(self, secret: bytes) -> None:
         self.secret = secret
         self._shelves: dict[str, dict[str, str]] = {}
+        #: When each row that has a life may go; and those times in a heap, where some are out of date.
+        self._until: dict[tuple[str, str], float] = {}
+        self._due: list[tuple[float, tuple[str, str]]] = []
         self._lock, self._records = RLock(), Records(self)
 
     @contextmanager
@@ -97,11 +117,24 @@ class MemoryArchive:
     def get(self, shelf: str, name: str) -> str | None:
         return self._shelves[shelf].get(name) if shelf in self._shelves else None
 
-    def put(self, shelf: str, name: str, body: str) -> None:
+    def put(self, shelf: str, name: str, body: str, until: float | None) -> None:
         self._shelves.setdefault(shelf, {})[name] = body
+        if until:
+            self._until[shelf, name] = until
+            heappush(self._due, (until, (shelf, name)))
+        while self._due and self._due[0][0] < time.time():
+            due, row = heappop(self._due)
+            if self._until.get(row) == due:
+                del self._until[row]
+                self.delete(*row)
+
+    def fetch(self, names: list[tuple[str, str]]) -> None:
+        """They are at hand already."""
 
     def delete(self, shelf: str, name: str) -> None:
         self._shelves.get(shelf, {}).pop(name, None)
+        if self._shelves.get(shelf) == {}:
+            del self._shelves[shelf]
 
     def last(self, shelf: str, count: int) -> list[tuple[str, str]]:
         # Numbers are only ever added at the end, so the order of insertion is theirs.
@@ -113,6 +146,14 @@ def named(name: object, what: str) -> str:
     if not (isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= MAX_NAME):
         raise UsageError(f"`{what}` must be printable text of 1 to {MAX_NAME} characters")
     return name
+
+
+def keys_of(shelf: Shelf) -> Shelf:
+    return f"{shelf[0]}-keys", shelf[1]
+
+
+def _digest(request: object) -> str:
+    return sha256(encode(request)).hexdigest()[:32]
 
 
 def _shelf(shelf: Shelf) -> str:
