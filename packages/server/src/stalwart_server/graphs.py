@@ -11,7 +11,8 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 from starlette.types import Receive, Scope, Send
 
-from stalwart_agent.conversation import MAX_TEXT, Decision, name_of
+from stalwart_agent.conversation import MAX_TEXT, name_of
+from stalwart_agent.held import Decision
 from stalwart_agent.reply import Reply, Waiting
 from stalwart_agent.storage import open_storage
 from stalwart_agents import ApprovalError, StalwartError, UsageError

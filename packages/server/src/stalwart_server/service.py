@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from stalwart_agent.conversation import Decision
+from stalwart_agent.held import Decision
 from stalwart_agent.reply import Reply, Waiting
 from stalwart_agents import Guardrail, UsageError
 from stalwart_agents.ledger.question import State
@@ -71,7 +71,7 @@ class Desk:
         else:
             self.rail.decline(id, by=by)
         asked = self.rail._ledger.question(id)
-        thread = asked and self.thread_of(asked.session)
+        thread = self.thread_of(asked.session) if asked else None
         reply = None if thread is None else self.thread(thread).resume()
         status = self.rail.status(id)
         return Decided(status.state, list(status.approvers), reply)

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from stalwart_agent.conversation import Decision
+from stalwart_agent.held import Decision
 from stalwart_agent.reply import Reply, Waiting
 from stalwart_agents.ledger.question import State
 from stalwart_server.endpoint import Api, Asked, Endpoint
@@ -60,7 +60,7 @@ def add_approvals(api: Api, desk: Desk) -> None:
     def decide(asked: Asked) -> Standing:
         ruling: Ruling = asked.message
         decided = desk.decide(asked.path["id"], ruling.yes, by=ruling.by, roles=ruling.roles)
-        return Standing(decided.state, decided.approvers, decided.reply and _said(decided.reply))
+        return Standing(decided.state, decided.approvers, _said(decided.reply) if decided.reply else None)
 
     about = "List the confirmations that wait, oldest first."
     api.add(
@@ -102,4 +102,6 @@ def add_threads(api: Api, desk: Desk) -> None:
 
 def _said(reply: Reply) -> Said:
     """Leave out a tool's exception, whose text is for the host's log."""
-    return Said(reply.text, reply.waiting, reply.agent, reply.failed, reply.rollback and reply.rollback.to_dict())
+    return Said(
+        reply.text, reply.waiting, reply.agent, reply.failed, reply.rollback.to_dict() if reply.rollback else None
+    )
