@@ -2,11 +2,14 @@
 
 import time
 from collections.abc import Collection, Mapping
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 from langchain_core.messages import HumanMessage
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import RunnableConfig, patch_config
+from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.errors import InvalidUpdateError
 from langgraph.graph import END
 from langgraph.types import Command, Overwrite
@@ -30,6 +33,7 @@ Decision: TypeAlias = Literal["approve", "skip", "decline", "cancel_all"]
 
 #: Seconds without a call after which a conversation starts afresh, as its session in the ledger does.
 IDLE, IDLE_IN_A_DATABASE = 86_400, 30 * 86_400
+_SAVER = "__pregel_checkpointer"
 
 
 class Held:
@@ -38,7 +42,7 @@ class Held:
     def __init__(self, team: Team, session: str, saver: Saver) -> None:
         self.team, self.rail, self.session = team, team.rail, session
         self.config: RunnableConfig = {
-            "configurable": {"thread_id": session, "__pregel_checkpointer": saver},
+            "configurable": {"thread_id": session, _SAVER: saver},
             "recursion_limit": team.declared.max_steps + 5,
         }
         saved = saver.get_tuple({"configurable": {"thread_id": session}})
@@ -46,6 +50,9 @@ class Held:
         self.talk = Talk.of(self.values) if "talk" in self.values else None
         self.interrupts = team.graph.get_state(self.config).interrupts if saved and saved.pending_writes else ()
         self.is_finished = False
+        #: For the one run that may follow, which would otherwise begin by loading the same checkpoint again.
+        self._loaded = copy(saver)
+        vars(self._loaded)["get_tuple"] = partial(_first_from, [] if self.interrupts else [saved], saver)
 
     def owner(self) -> str | None:
         if self.talk or not self.rail.durable:
@@ -132,9 +139,10 @@ class Held:
         return replace(self._ended(run, lines, report), waiting=[each for each, _ in self.waiting()])
 
     def _run(self, given: Any, run: str) -> Reply:
+        config = patch_config(self.config, configurable={_SAVER: self._loaded})
         try:
             # One checkpoint a turn. The ledger, which commits each call, is what makes a crash safe.
-            self.values = self.team.graph.invoke(given, self.config, durability="exit")
+            self.values = self.team.graph.invoke(given, config, durability="exit")
         except Exception as error:
             ours = isinstance(error, RunFailed)
             reply = self._end_run(run, str(error) if ours else "")
@@ -169,3 +177,7 @@ class Held:
 
     def _run_id(self) -> str:
         return str(turn.id) if (turn := turn_of(self.values)) else ""
+
+
+def _first_from(loaded: list[CheckpointTuple | None], saver: Saver, config: RunnableConfig) -> CheckpointTuple | None:
+    return loaded.pop() if loaded else saver.get_tuple(config)
