@@ -52,7 +52,7 @@ def main() -> int:
     parser.add_argument("--peers", nargs="*", choices=["veritas", "highs"], default=["veritas", "highs"])
     parser.add_argument("--seed", type=int, default=100)
     parser.add_argument("--seconds", type=float, default=3, help="the limit for one query")
-    parser.add_argument("--focal", type=float, default=0.8, help="Veritas's focal_eps")
+    parser.add_argument("--focal", type=float, default=0.2, help="for Veritas: 0.2 did best of 0.2, 0.5 and 0.8")
     options = parser.parse_args()
     answers: dict[str, list[tuple[str, float]]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:

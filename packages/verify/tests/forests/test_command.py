@@ -55,4 +55,4 @@ def test_a_search_prints_its_boxes(run, capsys):
     Path("records.json").write_text('[{"id": "r-1", "a": 1}]')
 
     assert run([{"id": "near", "radius": 1}], "--anchors", "records.json") == 1
-    assert "broken in 1 of 2 cells, in 1 box:\n    a [1.50000012, 2]" in capsys.readouterr().out
+    assert "broken in 1 of 2 cells, in 1 box:\n    a [1.5000001192092896, 2]" in capsys.readouterr().out

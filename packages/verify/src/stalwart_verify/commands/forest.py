@@ -101,5 +101,5 @@ def _listed(values: Mapping[str, Any]) -> str:
 def _shown(value: float | list[float | None] | None) -> str:
     if not isinstance(value, list):
         return "missing" if value is None else str(value)
-    low, high = ("…" if end is None else f"{end:.9g}" for end in value)
+    low, high = ("…" if end is None else str(end).removesuffix(".0") for end in value)
     return f"[{low}, {high}]"

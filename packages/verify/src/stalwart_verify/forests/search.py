@@ -32,7 +32,7 @@ def search(case: Case, goal: Goal) -> Iterator[Step]:
         yield step
         proved += step.nodes
         # Ascent pays early or seldom, so its share falls as the search goes on.
-        while problem.size and climbed < min(4 * proved, 100 + proved // 4):
+        while problem.size and climbed < min(4 * proved, 100 * problem.stride + proved // 4):
             yield (step := next(climbing))
             climbed += step.nodes
 
@@ -71,6 +71,8 @@ class _Problem:
         self.claims = np.concatenate([place[lo], self.size - 1 - place[hi[::-1]]])
         self.whole = self.claims.min(axis=1, initial=self.size)
         self.row = np.repeat(np.arange(len(self.whole)), np.diff(self.whole, append=self.size))
+        #: What one step of ascent counts for.
+        self.stride = 1 + (len(self.value) + self.size * len(self.base)) // (8 * LEAVES_A_NODE)
 
     def _found(self, claims: Array, excess: float, nodes: int) -> Step:
         self.floor = excess + 1e-12 * (abs(excess) + self.fatal)
@@ -91,7 +93,6 @@ class _Problem:
         point = (self.whole[:half] + hi.max(axis=1)) // 2
         outside = (lo > point[:, None]) | (hi < point[:, None])
         misses, best, peak = outside.sum(axis=0, dtype=np.int16), -np.inf, point.copy()
-        nodes = 1 + (len(self.value) + self.size * len(self.base)) // (8 * LEAVES_A_NODE)
         while True:
             near = (misses <= 1).nonzero()[0]
             hit, off = near[misses[near] == 0], near[misses[near] == 1]
@@ -105,9 +106,9 @@ class _Problem:
             if excess.max() > here + 1e-12 * self.fatal:
                 cell = random.choice((excess == excess.max()).nonzero()[0])
                 target[self.row[cell]] = cell
-                yield Step(nodes)
+                yield Step(self.stride)
             else:
-                yield self._found(point, here, nodes) if here > self.floor else Step(nodes)
+                yield self._found(point, here, self.stride) if here > self.floor else Step(self.stride)
                 if here >= best or random.random() < 0.1:
                     best, peak = here, point.copy()
                 target = peak
