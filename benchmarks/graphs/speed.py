@@ -14,7 +14,6 @@ import tempfile
 import time
 from itertools import pairwise
 from pathlib import Path
-from statistics import median
 
 from stalwart_verify.graphs import END, START, Edge, Graph, Guard, Node, Rule, Tool, read_graph, verify_graph
 
@@ -66,7 +65,7 @@ def milliseconds(job, times=41):
         start = time.process_time()
         job()
         spent.append(time.process_time() - start)
-    return median(spent) * 1000
+    return min(spent) * 1000
 
 
 def measure(size, sort, file):
@@ -82,7 +81,7 @@ def measure(size, sort, file):
 
 
 def main():
-    print(f"{RULES} rules; median CPU milliseconds\n nodes  edges    graph  findings   loaded  from file")
+    print(f"{RULES} rules; least CPU milliseconds\n nodes  edges    graph  findings   loaded  from file")
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "graph.json")
         met = [measure(size, sort, file) for size in TARGETS for sort in ("guarded", "proved", "faulty")]

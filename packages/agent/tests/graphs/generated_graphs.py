@@ -331,7 +331,7 @@ def search(case):
         asked = asked and not any(plan.tools or plan.kind == "model" for plan in step)
         asked = asked or (step[0].after and step[0].kind != "graph")
         waiting += [(each, history, done, asked) for each in following(case, step[0]) for history in histories]
-        waiting += [(each, history, succeeded, False) for each in on_error(case, step[0]) for history in histories]
+        waiting += [(each, past, succeeded, step[0].after) for each in on_error(case, step[0]) for past in histories]
     return found
 
 

@@ -153,6 +153,8 @@ class _Export:
         before, after = (
             nodes == "*" or name in nodes for nodes in (graph.interrupt_before_nodes, graph.interrupt_after_nodes)
         )
+        # A node's pause also follows its own error handler.
+        after = after or name.removeprefix("__error_handler__") in list(graph.interrupt_after_nodes)
         exit = f"{id}/{END}" if part.subgraph or part.helpers else id
         self.add_node(
             id,
