@@ -147,6 +147,93 @@ export const b = (x: string) => {
 };
 server.tool("ls", async ({ dir }) => sh(`ls ${dir}`)); !
 """,
+    "shell-injection.typed.py": r"""
+import os, re, subprocess, sys, tempfile
+class Stage(str, Enum):
+    LIVE = "live"
+class Job(BaseModel):
+    count: int
+    name: str
+Service = Literal["web", "db"]
+Name = str
+Loop = list[Loop]
+def typed(a: Stage, b: Service | None, c: Annotated[int, Field(gt=0)], d: date, e: list[int], job: Job):
+    os.system(f"run {a.value} {b} {c} {d} {e[0]} {job.count}")
+    os.system(f"run {job.name}") !
+def texts(a: Name, b: "str", c: Annotated[str, int], d: list, e: int | str, f: Loop):
+    os.system(a) !
+    os.system(b) !
+    os.system(c) !
+    os.system(d[0]) !
+    os.system(e) !
+    os.system(f) !
+def _require(value: str):
+    if not re.fullmatch(r"\w+", value):
+        raise ValueError(value)
+def _only_says(value):
+    if not re.fullmatch(r"\w+", value):
+        return False
+def tested(a, b, c, d):
+    assert a in ("x", "y")
+    _require(b)
+    _only_says(c)
+    os.system(f"run {a} {b}")
+    os.system(c) !
+    match d:
+        case "x" | "y":
+            os.system(d)
+        case _:
+            os.system(d) !
+    os.system(re.sub(r"[^a-zA-Z0-9_.-]", "", d))
+    os.system(re.sub(r"[^a-z; ]", "", d)) !
+    subprocess.run(d, shell=sys.platform == "win32") !
+def through_a_file(text, suffix):
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(text)
+        os.system(f"wc {file.name}")
+    with tempfile.NamedTemporaryFile(suffix=suffix) as other:
+        os.system(f"wc {other.name}") !
+""",
+    "shell-injection.typed.ts": r"""
+import { exec, spawn } from "child_process";
+export type * from "./types";
+type Stage = "live" | "test";
+enum Level { Low = "low" }
+interface Job { count: number; stage?: Stage; name: string }
+export function a(stage: Stage, level: Level, ids: number[], { count, name, name: stage2 }: Job, job: Job) {
+  exec(`run ${stage} ${level} ${ids.join(" ")} ${count} ${job.stage}`);
+  exec(`run ${name}`); !
+  exec(`run ${stage2}`); !
+  exec(`run ${job.name}`); !
+  exec(`run ${name.replace(/[^a-z0-9]/gi, "")}`);
+  exec(`run ${name.replace(/[^a-z0-9]/, "")}`); !
+  spawn("npm", [name], { shell: process.platform === "win32" }); !
+  switch (name) {
+    case "a": exec(name); break;
+    default:
+    case "b": exec(name); !
+  }
+}
+server.tool("run", { count: z.number(), name: z.string() }, async ({ count, name }) => {
+  exec(`run ${count}`);
+  exec(`run ${name}`); !
+});
+""",
+    "shell-injection.typed.go": r"""
+package tools
+import ("fmt"; "os/exec"; "time")
+type Job struct { Count int; Name string }
+func A(job *Job, wait time.Duration, name string) {
+    exec.Command("sh", "-c", fmt.Sprintf("run %v %s", job.Count, wait))
+    exec.Command("sh", "-c", job.Name) !
+    switch name {
+    case "a", "b":
+        exec.Command("sh", "-c", name)
+    default:
+        exec.Command("sh", "-c", name) !
+    }
+}
+""",
     "shell-injection.cjs": r"""
 const { exec: run } = require("child_process");
 const cp = require("node:child_process");
@@ -283,6 +370,8 @@ import logging, os
 log = logging.getLogger(__name__)
 def a(password, api_key, token, settings, max_tokens, file):
     print(password) !
+    click.echo(password) !
+    print(settings.reset_password)
     log.info("key %s", api_key) !
     logging.debug(f"key {settings.client_secret}") !
     log.error("key " + str(settings["access_token"])) !
@@ -353,7 +442,18 @@ API_KEY_HEADER = "X-Api-Key"
 ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token"
 labels = {"password": "Enter your password"}
 digest = "<HEX>"
-secret = "projects/acme/secrets/billing"
+secret = "projects/123/secrets/billing/versions/1"
+DB_SECRET = "arn:aws:secretsmanager:us-east-1:123456789012:secret:live/db-AbC123"
+TLS_SECRET = "ingress-tls-v2"
+USDC_TOKEN = "0x<HEX>"
+next_page_token = "<KEY>"
+routes = {"forgot_password": "account:recover", "password": "auth/login"}
+form = {"password": "Wachtwoord", "old_password": "required|min:8", "new_password": "#password"}
+columns = dict(password="varchar(255)", secret="base64", authorization="oauth2")
+PASSWORD = r"^(?=.*[A-Z])(?=.*\d).+$"
+connect("amqp://guest1:guest1@localhost/")
+connect("amqp://guest1:guest1@queue.acme.com/") !
+get(f"https://acme.com/?q={city}&key=<HEX>") !
 engine = create_engine(f"postgresql://app:{password}@db/a"), create_engine("postgresql://user:password@db/a")
 """,
     "credential-in-source.tsx": r"""

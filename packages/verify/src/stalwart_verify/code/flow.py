@@ -15,6 +15,7 @@ from stalwart_verify.code.rules import LONGEST, listed, snake
 from stalwart_verify.code.syntax import HOLE, arguments, bare, function_of, inner, label, positional, receiver
 
 _SETTINGS = {*syntax.SETTINGS, "as_pattern", "jsx_attribute"}
+_OTHERS = ("export_statement", "ERROR")
 _GROWING = {"append", "extend", "insert", "push", "unshift", "update", "write", "WriteString"}
 _KEEP_WHOLE = {*syntax.DEFAULTS, "as_pattern"}
 _FIELD = re.compile(r"%[sdv]|\{\w*\}")
@@ -54,7 +55,7 @@ class Setting(NamedTuple):
 def _wanted(language: str) -> list[Rule]:
     """List the kinds of node that the checks start from. ast-grep refuses those that a language does not have."""
     empty, known = SgRoot("", language).root(), []
-    for kind in {*_SETTINGS, *syntax.CALLS, *syntax.IMPORTS, *syntax.FUNCTIONS, "export_statement", "ERROR"}:
+    for kind in _SETTINGS.union(syntax.CALLS, syntax.IMPORTS, syntax.FUNCTIONS, syntax.TYPES, _OTHERS):
         try:
             empty.find(kind=kind)
         except RuntimeError:
@@ -99,6 +100,10 @@ class Source:
     @cached_property
     def calls(self) -> list[tuple[str, SgNode]]:
         return [(self.callee(call), call) for call in self.nodes(syntax.CALLS)]
+
+    @cached_property
+    def functions(self) -> dict[str, SgNode]:
+        return {syntax.function_name(function): function for function in self.nodes(syntax.FUNCTIONS)}
 
     @cached_property
     def _sides(self) -> list[tuple[SgNode, SgNode, SgNode]]:
@@ -345,9 +350,11 @@ def _default(parameter: Binding) -> SgNode | None:
 
 
 def _is_grammar_gap(error: SgNode) -> bool:
-    """Know what is valid but beyond the parser, and holds no code: `<out T>`, `import("a").B<T>`, `{a as null}`."""
+    """Know what is valid but beyond the parser, and holds no code: `<out T>`, `export type *`, `{a as null}`."""
     places = {each.kind() for each in (error.parent(), error.prev()) if each}
     in_type = places & {"type_parameters", "type_parameter", "type_alias_declaration", "export_clause"}
+    if "export_statement" in places and error.text() == "type":
+        return True
     return bool(in_type and re.fullmatch(r"[\w <>,]+", error.text()))
 
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 from ast_grep_py import SgNode
 
 from stalwart_verify.code import syntax
-from stalwart_verify.code.flow import start
+from stalwart_verify.code.flow import Source, start
 from stalwart_verify.code.rules import LONGEST
-from stalwart_verify.code.syntax import bare, inner
+from stalwart_verify.code.syntax import bare, function_of, inner, label, positional
 
 _VALUE = r"([\w.]+)"
 _TESTS = [
@@ -25,19 +25,24 @@ _TESTS = [
     )
 ]
 _NEGATIONS = ((r"^(?:not\s+|!)", ""), (r"\snot\s+in\s", " in "), (r"\s+is\s+None$", ""), ("!=", "=="))
-_LEAVES = re.compile(r"(raise|return|throw|continue|(\w+\.)?[eE]xit|panic|log\.Fatalf?)\b")
+_RAISES = re.compile(r"(raise|throw|(\w+\.)?[eE]xit|panic|log\.Fatalf?)\b")
+_LEAVES = re.compile(rf"(return|continue)\b|{_RAISES.pattern}")
+_CASE = re.compile(r"""case\s*(?:["'][^"']*["'][\s,|]*)+:""")
 
 
 class Tests:
-    def __init__(self) -> None:
+    def __init__(self, source: Source) -> None:
+        self._source = source
         self._refusals: dict[SgNode, dict[str, list[int]]] = {}
 
     def passed_at(self, use: SgNode) -> int:
         """Give the offset of the last test that the value passed on every way here, or -1."""
         name, here = use.text(), start(use)
         for child, parent in pairwise([use, *use.ancestors()]):
-            if child == parent.field("consequence") and name in _tested(parent, refusing=False):
+            if child == parent.field("consequence") and name in _tested(_conditions(parent), refusing=False):
                 return start(child) - 1
+            if name == _matched(parent):
+                return start(parent)
             if parent.kind() in (*syntax.BLOCKS, "statement_list"):
                 for end in reversed(self._refusals_in(parent).get(name, [])):
                     if end <= here:
@@ -45,20 +50,50 @@ class Tests:
         return -1
 
     def _refusals_in(self, block: SgNode) -> dict[str, list[int]]:
-        """Give the end of each `if` in a block that leaves unless a value passes, by the value's name."""
+        """Give the end of each statement in a block that leaves unless a value passes, by the value's name."""
         if block not in self._refusals:
             found = self._refusals[block] = {}
             for statement in inner(block):
-                body = statement.field("consequence") if statement.kind() == "if_statement" else None
-                if body and _LEAVES.match(syntax.last_statement(body).text()):
-                    for name in _tested(statement, refusing=True):
-                        found.setdefault(name, []).append(body.range().end.index)
+                for name in self._required_by(statement):
+                    found.setdefault(name, []).append((statement.field("consequence") or statement).range().end.index)
         return self._refusals[block]
 
+    def _required_by(self, statement: SgNode, leaves: re.Pattern[str] = _LEAVES) -> set[str]:
+        """Name what must pass a test to get beyond an `if`, an `assert`, or a call of a helper that has those."""
+        kind = statement.kind()
+        if kind == "if_statement" and (body := statement.field("consequence")):
+            refuses = leaves.match(syntax.last_statement(body).text())
+            return _tested(_conditions(statement), refusing=True) if refuses else set()
+        if kind == "assert_statement":
+            return _tested(inner(statement)[:1], refusing=False)
+        if kind != "expression_statement" or leaves is _RAISES or inner(statement)[0].kind() not in syntax.CALLS:
+            return set()
+        call = inner(statement)[0]
+        helper = self._source.functions.get(label(function_of(call)))
+        if not helper or not (body := helper.field("body")):
+            return set()
+        required = {name for each in inner(body) for name in self._required_by(each, _RAISES)}
+        pairs = zip(syntax.parameters(helper), positional(call), strict=False)
+        return {given.text() for taken, given in pairs if next(syntax.declared(taken), taken).text() in required}
 
-def _tested(statement: SgNode, *, refusing: bool) -> set[str]:
+
+def _conditions(statement: SgNode) -> list[SgNode]:
+    return statement.field_children("condition")
+
+
+def _matched(case: SgNode) -> str:
+    """Name the value that a `switch` or `match` has found among this case's texts, if no other case runs into it."""
+    if case.kind() not in ("case_clause", "switch_case", "expression_case") or not _CASE.match(case.text()):
+        return ""
+    if any(each.kind() == "switch_default" for each in case.prev_all()):
+        return ""
+    switch = next(each for each in case.ancestors() if each.kind().endswith(("switch_statement", "match_statement")))
+    return bare(switch.field("value") or switch.field("subject") or switch).text()
+
+
+def _tested(given: list[SgNode], *, refusing: bool) -> set[str]:
     """Name the values that have passed a test if the condition holds or, for a refusal, if it does not."""
-    conditions = [bare(each) for each in statement.field_children("condition")]
+    conditions = [bare(each) for each in given]
     names = set()
     for condition in conditions:
         sign = syntax.operator(condition)

@@ -43,15 +43,21 @@ lists:
     - '(.*_)?(api|secret|private|access|signing|encryption|master|auth|license|licence|subscription|account)_key'
     - '(.*_)?(access|refresh|auth|api|bearer|session|bot|oauth|private|secret|admin|service|github|gitlab|gh|slack|hf)_token'
   # A secret only where more says so: there are also tokens of a parser, and keys of a table.
-  doubtful_names: ['(.*_)?(token|pass|pwd|credentials?|jwt)', '(.*_)?(openai|anthropic|stripe|aws|app|client|service)_key']
+  doubtful_names: ['(.*_)?(token|pass|pwd|credentials?|jwt)', '(.*_)?(openai|anthropic|stripe|sendgrid|mailgun|twilio|gemini|groq|tavily|serper|serpapi|aws|app|client|service)_key']
   # Names that speak about a secret, and hold none.
   about_names:
     - '(.*_)?(is|has|have|use|uses|need|needs|require|requires|show|hide|ask|prompt|no|missing|invalid|err|error|bad|wrong)_.*'
     - '(.*_)?(masked|redacted|hashed|encrypted|public|publishable|fake|dummy|example|sample|mock|label|msg|env|header)_.*'
+    - '(.*_)?((reset|forgot|change|update|generate|remember)_password|(page|next|continuation|sync)_token)'
   placeholders:
-    - '(?i).*(example|sample|dummy|fake|placeholder|change.?(me|this|it)|replace|your|redacted|insert|todo|not.?(set|used|needed|real)).*'
+    - '(?i).*(example|sample|dummy|fake|placeholder|change.?(me|this|it)|replace|your|redacted|insert|todo|abc123|not.?(set|used|needed|real)).*'
     - '(?i).*(xxxx|\*\*\*|\.\.\.|…|0000000|<.*>|\{.*\}|%[sv(]|\$\(|_here|-here).*'
     - '\$[A-Z_]+'
+  # What else stands beside such a name: where a secret is kept, or a field's label, type, rule or encoding.
+  not_secrets:
+    - '\w+://.*|[.~]?/\w+[/.].*|(arn:aws|projects/).*|[a-z]+([-_/][a-z]+)*[-_/]v\d+|[a-z]+(/[a-z]+)+|0x[0-9a-fA-F]{40}'
+    - '[A-Z][a-z]+:?|(required|optional|nullable|hidden)\b.*|\^.*\$|[A-Za-z]+(\(\d*\)|\[.*\])'
+    - '(?i)base(32|64)|sha-?\d+|oauth2|argon2\w*|bcrypt|[hre]s(256|384|512)'
   # Calls that take a user's name and then a password.
   logins: ['.*\b(HTTP(Basic|Digest|Proxy)Auth|BasicAuth|DigestAuth|SetBasicAuth|basic_auth|UserPassword|login)']
   # Calls whose first argument is a signing key or a token, or whose second is.
@@ -64,7 +70,7 @@ lists:
 
   # ---- Logs
   logs:
-    - 'print|pprint\.pp(rint)?|rich\.print|warnings\.warn|(sys|process)\.std(out|err)\.write|fmt\.Print(f|ln)?|println'
+    - 'print|pprint\.pp(rint)?|rich\.print|(click|typer)\.s?echo|warnings\.warn|(sys|process)\.std(out|err)\.write|fmt\.Print(f|ln)?|println'
     - '(?i)(.*[._/])?(console|[gks]?log|\w*logger|logging|logrus|loguru|structlog|winston|pino|zap|zerolog)(\(\))?(\..*)?\.(log|debug|info|warn|warning|error|exception|critical|fatal|panic|trace|print|dir|table|msg)(f|ln|w|context)?'
   stream_logs: ['fmt\.Fprint(f|ln)?']
   # Calls whose result shows their arguments, and methods whose result shows their object.
@@ -123,4 +129,6 @@ lists:
     - 'int|float|bool|len|round|Number|Boolean|parseInt|parseFloat|Math\..*|strconv\.(Itoa|Atoi|Format\w+|Parse\w+)'
     - 'uuid\.UUID|ipaddress\.\w+|net\.ParseIP|hashlib\..*|urllib\.parse\.quote(_plus)?|base64\.\w*encode|shutil\.which'
     - '.*\.(hexdigest|hex|isoformat|toFixed|toISOString|EncodeToString)'
-  harmless_types: ['(int|float|bool|Decimal|(uuid\.)?UUID|number|boolean|u?int\d*|float\d+|None|undefined|(typing\.)?Literal\[.*\]|"[^"]*"|''[^'']*''|Optional\[(int|float|bool)\])']
+  harmless_types:
+    - 'int|float|bool|None|(decimal\.)?Decimal|(uuid\.)?UUID|(datetime\.)?(date|datetime|timedelta)|(ipaddress\.)?IPv[46]Address'
+    - '(Positive|NonNegative|Strict)(Int|Float)|number|bigint|boolean|null|undefined|u?int\d*|float\d+|time\.Duration|net\.IP'

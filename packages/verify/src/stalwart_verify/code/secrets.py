@@ -11,9 +11,9 @@ from stalwart_verify.code.rules import FORMATS, Fault, listed, snake
 from stalwart_verify.code.syntax import HOLE, arguments, function_of, inner, label, positional, receiver
 
 _IN_ADDRESS = re.compile(
-    r"[a-z][a-z0-9+]*://[^\s/:@]*:(?P<a>[^\s/@]+)@"
+    r"[a-z][a-z0-9+]*://(?P<user>[^\s/:@]*):(?P<a>[^\s/@]+)@(?P<host>[^\s/:]*)"
     r"|(?i:driver|host|server|user|dbname)=.*[ ;](?i:password|pwd)=(?P<b>[^\s;&]+)"
-    r"|https?://\S*[?&](?i:api_?key|access_token|token|client_secret|password)=(?P<c>[^\s&#]{8,})"
+    r"|https?://\S*[?&](?i:(?:api_?)?key|access_token|token|client_secret|password)=(?P<c>[^\s&#]{8,})"
 )
 _COMPARED = r"""(?i)(password|passwd|secret|key|token)\W{0,2} *[!=]==? *["']"""
 _STOCK = re.compile(r"(?i).*(pass(word|wd|phrase)|secret|token|key).*|pass|pwd|test|none|null|true|false|empty|string")
@@ -28,11 +28,11 @@ def _is_random(text: str) -> bool:
 def _is_credential(text: str, *, chosen: bool) -> bool:
     """Say whether a text is a real credential. One `chosen` by a person may be short, but does not name itself."""
     text = re.sub(r"(?i)^(bearer|basic|token) ", "", text)
-    if not re.fullmatch(r"[!-~]{6,}", text) or listed(text, "placeholders") or re.match(r"\w+://|[.~]?/\w+[/.]", text):
+    if not re.fullmatch(r"[!-~]{6,}", text) or listed(text, "placeholders", "not_secrets"):
         return False
     if _is_random(text):
         return True
-    plain = re.fullmatch(r"[A-Za-z_.:/@\[\]-]+", text)
+    plain = re.fullmatch(r"#?[A-Za-z_.:/@\[\]-]+", text)
     is_name = re.fullmatch(r"[A-Z0-9]+(_[A-Z0-9]+)+|[a-z0-9]+(\.\w+)+", text) or (plain and _STOCK.fullmatch(text))
     return chosen and not is_name and any(map(str.isalnum, text)) and len(set(text)) > 3
 
@@ -78,7 +78,8 @@ def credentials(source: Source) -> Iterator[Fault]:
     for value in [setting.value for setting in source.settings] + [a for _, c in source.calls for a in arguments(c)]:
         if value.kind() in syntax.STRINGS and (match := _IN_ADDRESS.match(syntax.literal(value)[:2000])):
             password = match["a"] or match["b"] or match["c"]
-            if HOLE not in password and _is_credential(password, chosen=not match["c"]):
+            is_default = password == match["user"] and listed(match["host"], "local_hosts")  # guest:guest@localhost
+            if HOLE not in password and not is_default and _is_credential(password, chosen=not match["c"]):
                 yield Fault("credential-in-source", value, "A credential is written in an address.")
 
 

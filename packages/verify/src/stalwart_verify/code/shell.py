@@ -11,9 +11,13 @@ from stalwart_verify.code import syntax
 from stalwart_verify.code.flow import Binding, Source, start, trace
 from stalwart_verify.code.guards import Tests
 from stalwart_verify.code.rules import Fault, listed
-from stalwart_verify.code.syntax import arguments, function_of, inner, label, positional, receiver, text_of
+from stalwart_verify.code.syntax import arguments, function_of, inner, label, positional, receiver
+from stalwart_verify.code.types import Types
 
-_OFF = ("false", "none", "null", "undefined", "0")
+# A comparison, such as one of the platform, is true somewhere.
+_ON = ("true", "comparison_operator", "binary_expression", *syntax.STRINGS)
+# Takes out everything but letters, digits and a few safe signs: `re.sub(r"[^\w.-]", "", x)`.
+_STRIPS = re.compile(r"""\[\^(?:a-z|A-Z|0-9|\\[wd.-]|[_./@:-])+\]\+?(?:["']|/i?g\w*),\s*["'][_-]?["']""")
 _QUOTED = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*+"|[^'"\\])*+""", re.DOTALL)
 
 
@@ -34,9 +38,7 @@ def _commands(source: Source, callee: str, call: SgNode) -> list[SgNode]:
     named = [options[name] for name in ("args", "cmd", "command") if name in options]
     if listed(callee, "shells"):
         return given[:1] or named
-    if "shell" in options and any(
-        each.kind() in ("true", *syntax.STRINGS) or each.text() == "1" for each in source.values(options["shell"])
-    ):
+    if "shell" in options and any(each.kind() in _ON or each.text() == "1" for each in source.values(options["shell"])):
         return [each for each in given[:2] or named if each.kind() != "object"]
     words = [word for each in given or named for word in _words(source, each)]
     texts = [[text for text, _ in source.texts(word)] for word in words]
@@ -63,7 +65,8 @@ class _Taint:
     def __init__(self, source: Source, *, quoting_helps: bool = True) -> None:
         self.source = source
         self.quoting_helps = quoting_helps
-        self.tests = Tests()
+        self.tests = Tests(source)
+        self.types = Types(source)
         self.clean: set[SgNode] = set()
         self.nested: set[SgNode] = set()  # Texts that were read as part of a longer one.
         self.passes: dict[SgNode, bool] = {}
@@ -75,7 +78,7 @@ class _Taint:
         """Give the parameter that this name may still be, unless its type or a test makes it harmless."""
         if node.kind() not in syntax.NAMES:
             return []
-        return [each for each in self.bindings(node) if each.value is None and not _is_harmless(each)]
+        return [each for each in self.bindings(node) if each.value is None and not self.types.is_harmless(each)]
 
     def bindings(self, node: SgNode) -> list[Binding]:
         """Give the values that a variable may hold, less those that have passed a test since."""
@@ -108,10 +111,6 @@ class _Taint:
         return _Taint(self.source, quoting_helps=False)
 
     @cached_property
-    def functions(self) -> dict[str, SgNode]:
-        return {_name_of(function): function for function in self.source.nodes(syntax.FUNCTIONS)}
-
-    @cached_property
     def callers(self) -> dict[str, list[SgNode]]:
         found = defaultdict(list)
         for _, call in self.source.calls:
@@ -125,7 +124,7 @@ class _Taint:
     def given(self, parameter: Binding) -> list[SgNode] | None:
         """Give what this file passes for a parameter, or None if others can call the function too."""
         function = self.source.scope(parameter.target)
-        name, parent = _name_of(function), function.parent()
+        name, parent = syntax.function_name(function), function.parent()
         if parent and parent.kind() == "arguments" and (call := parent.parent()):
             iterates = label(function_of(call)) in ("map", "forEach", "filter", "flatMap", "reduce")
             return receiver(call) if iterates else None
@@ -158,9 +157,7 @@ class _Taint:
         if kind in syntax.CALLS:
             return self.call_inputs(node)
         if kind in syntax.MEMBERS or kind in syntax.SUBSCRIPTS:
-            scope = self.source.scope(node)
-            assigned = [e.value for e in self.source.bindings(node) if e.value and self.source.scope(e.value) == scope]
-            return [] if label(node) == "length" or self.tests.passed_at(node) >= 0 else inner(node)[:1] + assigned
+            return self.member_inputs(node)
         if kind in syntax.CHOICES:
             return syntax.branches(node)
         if kind in syntax.PAIRS:
@@ -168,6 +165,18 @@ class _Taint:
         if kind in syntax.FUNCTIONS or kind in ("comparison_operator", "not_operator"):
             return []
         return inner(node)[:1] if kind.endswith(("comprehension", "generator_expression")) else inner(node)
+
+    def member_inputs(self, member: SgNode) -> list[SgNode]:
+        name, owner, scope = label(member), inner(member)[0], self.source.scope(member)
+        if name == "length" or self.tests.passed_at(member) >= 0:
+            return []
+        assigned = [e.value for e in self.source.bindings(member) if e.value and self.source.scope(e.value) == scope]
+        held = self.bindings(owner) if name else []
+        if held and all(each.value is None and self.types.is_harmless(each, name) for each in held):
+            return assigned
+        if name == "name" and held and all(each.value for each in held):  # Not what was written to that file.
+            return assigned + [each.value for each in held if each.value and not each.adds]
+        return [owner, *assigned]
 
     def call_inputs(self, call: SgNode) -> list[SgNode]:
         callee, given = self.source.callee(call), arguments(call)
@@ -178,6 +187,8 @@ class _Taint:
         applied = self.source.name(mapper) if mapper else callee
         if listed(applied, "harmless") or (self.quoting_helps and listed(applied, "quoting")):
             return []
+        if method in ("sub", "replace", "replaceAll") and _STRIPS.search(", ".join(map(SgNode.text, given[:2]))):
+            return []
         if method in ("replace", "replaceAll", "ReplaceAll") and re.search(r"""'\\\\''|'\\?"'\\?"'""", call.text()):
             string = call.ancestors()[1]  # It is quoted by hand, if it is then put between quotation marks.
             if string.kind() not in syntax.STRINGS or call in self.within_quotes(string):
@@ -187,8 +198,8 @@ class _Taint:
         if method == "get" and receiver(call):
             return receiver(call) + given[1:]  # A key only chooses among the table's values.
         own = callee in (method, f"self.{method}", f"?.{method}")
-        if own and method in self.functions and not self.returns_argument(self.functions[method]):
-            return _results(self.functions[method]) if not self.quoting_helps else []
+        if own and (function := self.source.functions.get(method)) and not self.returns_argument(function):
+            return _results(function) if not self.quoting_helps else []
         return given + receiver(call)
 
     def returns_argument(self, function: SgNode) -> bool:
@@ -199,19 +210,8 @@ class _Taint:
         return self.passes[function]
 
 
-def _name_of(function: SgNode) -> str:
-    parent = function.parent()
-    declared = parent.field("name") if parent and parent.kind() == "variable_declarator" else None
-    return text_of(function.field("name") or declared)
-
-
 def _results(function: SgNode) -> list[SgNode]:
     body = function.field("body")
     if body is None or body.kind() not in syntax.BLOCKS:
         return [body] if body else []
     return [value for statement in body.find_all(kind="return_statement") for value in inner(statement)]
-
-
-def _is_harmless(parameter: Binding) -> bool:
-    annotation = text_of(parameter.statement.field("type")).lstrip(": ")
-    return all(listed(each.strip(), "harmless_types") for each in annotation.split("|"))

@@ -40,6 +40,9 @@ FUNCTIONS = _kinds(
     "function_definition lambda function_declaration function_expression arrow_function method_definition "
     "generator_function generator_function_declaration method_declaration func_literal"
 )
+TYPES = _kinds(
+    "class_definition type_alias_statement type_alias_declaration interface_declaration enum_declaration type_spec"
+)
 _WRAPPERS = _kinds(
     "parenthesized_expression await await_expression as_expression satisfies_expression non_null_expression "
     "literal_element jsx_expression as_pattern_target"
@@ -132,6 +135,12 @@ def sides(node: SgNode) -> list[tuple[SgNode, SgNode]]:
 
 def function_of(call: SgNode) -> SgNode:
     return bare(call.field("function") or call.field("constructor") or call)
+
+
+def function_name(function: SgNode) -> str:
+    parent = function.parent()
+    declared = parent.field("name") if parent and parent.kind() == "variable_declarator" else None
+    return text_of(function.field("name") or declared)
 
 
 def receiver(call: SgNode) -> list[SgNode]:
