@@ -27,6 +27,7 @@ def value_places(reading: Reading) -> set[int]:
     """Give the tokens that are values, or that stand where a name would: "to ana", "call ana", "I am ana"."""
     turn, language = reading.turn, reading.turn.language
     found = {at for span in reading.spans for at in range(span.start, span.end)}
+    found |= {at for at, word in enumerate(turn.plain) if "title" in language.roles.get(word, NOTHING)}
     for at in range(1, len(turn.plain)):
         # Portuguese puts an article before a name.
         has_article = at > 1 and "clitic" in language.roles.get(turn.plain[at - 1], NOTHING)

@@ -93,8 +93,14 @@ class Fit(NamedTuple):
     missing_from_question: float
     missing: float
     no_arguments: float
-    #: It is a write that lacks three values or more, and another tool is named too.
-    bare_write: float
+    #: It is a write that lacks values, for each noun of its name: the more particular, the more should have been said.
+    missing_from_write: float
+    #: These overlap, and should not count in full: its name with a verb of its class, and its odds in a question.
+    name_and_action: float
+    odds_in_question: float
+    #: It is a read, named whole, and the runner-up is a write on the same things; how far the runner-up is named.
+    beside_write: float
+    rival_name: float
     base: float
 
 
@@ -288,8 +294,12 @@ def fit_of(request: Request, rivals: list[Candidate], missing: int) -> Fit:
     profile, evidence, odds, _ = rivals[0]
     is_question = request.opening in ("question", "whether")
     entries = [word.pointer.entry for word in request.words]
+    against_all = odds - math.log(1 + sum([math.exp(each.odds) for each in rivals[1:]]))
+    nouns = request.index.nouns_of(profile)
+    rival = rivals[1] if rivals[1:] else None
+    is_beside = rival and rival.profile.changes and not nouns.keys().isdisjoint(request.index.nouns_of(rival.profile))
     return Fit(
-        odds - math.log(1 + sum([math.exp(each.odds) for each in rivals[1:]])),
+        against_all,
         min(4.0, odds - rivals[1].odds) if rivals[1:] else 4.0,
         evidence.with_synonyms,
         evidence.few_tools,
@@ -297,7 +307,11 @@ def fit_of(request: Request, rivals: list[Candidate], missing: int) -> Fit:
         min(2, missing) * is_question,
         min(2, missing) * (not is_question),
         not profile.slots,
-        profile.changes and missing > 2 and any(each.evidence.name > 0.4 for each in rivals[1:]),
+        min(2, missing) * profile.changes * len(nouns),
+        evidence.same_action * evidence.name,
+        is_question * against_all,
+        bool(evidence.whole_name and is_beside and not profile.changes),
+        rival.evidence.name**2 if rival else 0.0,
         1.0,
     )
 
@@ -320,7 +334,8 @@ def is_plain(request: Request, rivals: list[Candidate], filling: Filling) -> boo
     # "The lamp order" says which record, and a listing will have to bear that out.
     lacks_id = any(slot.holds == "id" and slot.required and slot.name not in filling.values for slot in profile.slots)
     for at in request.left_over(profile, filling, math.inf):
-        if lacks_id and at > request.verb and [*map(profile.terms.get, request.turn.stems[at + 1 : at + 2])] == [NAME]:
+        is_before_noun = any(profile.terms.get(stem) == NAME for stem in request.turn.stems[at + 1 : at + 2])
+        if lacks_id and at > request.verb and (is_before_noun or (request.points and at < request.verb + 3)):
             continue
         if not is_whole or (at in request.clause and request.turn.language.sorts.get(request.turn.plain[at]) != _INFO):
             return False

@@ -90,6 +90,14 @@ class Doubts:
             yield "a value may say where from, and not where to"
         if span.kind not in ("text", "quoted") and turn.plain[span.end - 1].endswith("'s"):
             yield "a name may only say whose it is"
+        word = turn.plain[span.start]
+        is_ordinary = turn.lexicon.entry(word).parts or not turn.lexicon.has_dictionary
+        if span.unit == "label" and is_ordinary and word not in words["technical"]:
+            yield "a word may describe it, and not name it"  # "The backup pod"
+        if (span.kind in ("day", "clock") and slot.noun) or (
+            span.kind == "quoted" and span.end - span.start == len(turn.raw) > 1 and slot.holds == "id"
+        ):
+            yield "a value could belong elsewhere"
         if last.endswith("s") and _RANGE.fullmatch(turn.raw[span.start]):
             yield "a value may be a range"
         if span.kind == "text" and any(
@@ -110,7 +118,8 @@ class Doubts:
         ):
             yield _CONDITION
         if any(
-            turn.plain[at] in words["unserious"] or (at > request.verb and turn.plain[at] in words["rethinking"])
+            (turn.plain[at] in words["unserious"] and turn.stems[at] not in profile.terms)
+            or (at > request.verb and turn.plain[at] in words["rethinking"])
             for at in spoken
         ):
             yield _TAKEN_BACK
@@ -170,8 +179,10 @@ class Doubts:
         lead = turn.plain[clause.start : verb]
         if not turn.lexicon.asking.fullmatch(" ".join([*lead, turn.plain[verb]])):
             return False
-        if "?" in turn.gaps[clause.stop] and not lead:
-            return False  # "Cancel it?" only echoes.
+        # "Cancel it?" and "I want to cancel it?" only echo, and `>` marks someone else's words.
+        is_echo = not lead or (turn.language.head_last and lead[0] in self.words["speakers"])
+        if (is_echo and "?" in turn.gaps[clause.stop]) or ">" in turn.gaps[clause.start]:
+            return False
         is_own = turn.stems[verb] in profile.verbs or turn.stems[verb] == turn.lexicon.stem(profile.action.words)
         if opening == "wish" or is_own or (self.request.named is not None and verb <= self.request.verb):
             return True
@@ -193,6 +204,8 @@ class Doubts:
             or (verb.lemma in self.words["turning_round"] and not _PASSING_ON.isdisjoint(action.kinds))
         ):
             yield "its verb may mean something else"
+        if not _REVERSING.isdisjoint(kinds) and " ".join(turn.plain[at + 1 : at + 3]).startswith(("from ", "up to")):
+            yield _UNACCOUNTED
         for later in self._free(range(at + 1, clause.stop)):
             word = turn.plain[later]
             # "Get Ana to pay" and "stop trying to cancel" ask for neither; nor does "cancel the cancellation".
@@ -221,6 +234,8 @@ class Doubts:
         if any(slot.holds == "money" and slot.named.isdisjoint(turn.stems[at] for at in free) for slot in placed):
             return False
         first = next((at for at in clause if self._roles([at]).isdisjoint(("filler", "and"))), clause.start)
+        if clause.start > self.request.verb and turn.plain[first] in self.words["speakers"]:
+            return False  # After an order, a word about oneself may be a second thought.
         is_stated = not self._roles([first]).isdisjoint(_STATING) or turn.stems[first] in terms
         if not turn.language.head_last:  # Portuguese leaves out its subjects.
             is_stated = (

@@ -99,7 +99,7 @@ def fill(
                     surroundings[span] = _surroundings(span, turn, part, valued, names)
                 near, lead = surroundings[span]
                 # In "scale the deployment to 5", the number is no deployment.
-                if not (lead and span.kind == "number" and slot.noun):
+                if not (span.kind == "number" and slot.noun and (lead or span.unit in turn.lexicon.units)):
                     score += 2 * sum(near[stem] * slot.cues[stem] for stem in near.keys() & slot.cues.keys())
                 score += slot.leads.get(lead, 0.0)
                 if score >= floor + 0.6 * (floor > _REQUIRED and span.kind == "words"):
@@ -229,7 +229,7 @@ def _rest_of_list(span: Span) -> Iterator[Span]:
 
 
 def _list_for(slot: Slot, span: Span, bids: list[tuple[float, Slot, Span]], taken: set[int]) -> list[Span]:
-    """Give the list that a value is in. Listed choices, and numbers that nothing else wants, need not stand together."""
+    """Give a value's list. Listed choices, and numbers that nothing else wants, need not stand together."""
     wanted = {found for _, other, found in bids if other is not slot and span.kind == "number"}
     alike = [
         found for _, other, found in bids if other is slot and found.kind == span.kind and found.start not in taken

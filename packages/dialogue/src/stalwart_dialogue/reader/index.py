@@ -200,6 +200,10 @@ class Index:
         """Give a tool's profile."""
         return self.profiles[self.numbers[name]]
 
+    def nouns_of(self, profile: Profile) -> dict[str, float]:
+        """Give the stems of what a tool acts on, each with its share of the name."""
+        return self.shape(self.numbers[profile.name]).names[0]
+
     def named_with(self, term: str) -> list[int]:
         """List the tools that have a term in their name."""
         return [number for number, weight in self._tools_with.get(term, {}).items() if weight == NAME]

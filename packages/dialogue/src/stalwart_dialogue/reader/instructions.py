@@ -28,6 +28,7 @@ from stalwart_dialogue.reader.turn import Part, Turn
 
 # The least log-odds at which a tool is listed as a candidate, is filled, and is put to the person as an option.
 _HOPELESS, _WORTH_FILLING, _PLAUSIBLE = -1.5, -0.2, 1.0
+_KNOWN_OBJECT = 0.5
 
 
 class Choice(NamedTuple):
@@ -124,9 +125,9 @@ class Reading:
         if profile.changes and not (evidence.same_action or evidence.like_action or evidence.own_verb or settled_by):
             # With no verb of its kind, a write is allowed a third of the doubt; and "close it" never means `merge`.
             chance = 0.0 if evidence.other_action and request.verb in request.verb_places else chance**3
-        elif profile.changes and evidence.no_name and evidence.foreign_object and not settled_by:
+        elif profile.changes and not (evidence.name or settled_by) and evidence.object < _KNOWN_OBJECT:
             # Only its verb was said, and of something else; but with no dictionary, even a synonym looks foreign.
-            chance **= 1 + self.turn.lexicon.has_dictionary
+            chance **= 1 + 2 * self.turn.lexicon.has_dictionary
         return Choice(request, candidates, filling, chance)
 
     @lazy

@@ -95,9 +95,9 @@ def offered_labels(slot: Slot, profile: Profile, turn: Turn, part: Part, valued:
             "determiner" in roles.get(each, ()) for each in plain[max(at - 2, 0) : at]
         )
         if not has_article and turn.gaps[at + 1] == " " and is_label(at + 1) and not is_label(at + 2):
-            return [Span(at + 1, at + 2, "choice", turn.raw[at + 1], "near")]
+            return [Span(at + 1, at + 2, "choice", turn.raw[at + 1], "label")]
         if has_article and is_label(at - 1) and lexicon.entry(plain[at - 1]).parts[:1] in "n":
-            return [Span(at - 1, at, "choice", turn.raw[at - 1], "near")]
+            return [Span(at - 1, at, "choice", turn.raw[at - 1], "label")]
     return []
 
 

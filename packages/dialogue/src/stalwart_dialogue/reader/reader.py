@@ -57,7 +57,7 @@ class Reader:
         if len(turn) > MAX_TURN:
             doubt = f"the turn is longer than {MAX_TURN:,} characters"
             return self._conclude([Draft("unread", "too-long", "", doubt=doubt)], state)
-        spoken_of = [each.tool for each in (*state.mentions, *state.open) if each.tool]
+        spoken_of = [each.tool for each in state.mentions] + [each.tool for each in state.open if each.tool]
         topic = self.index.profile(spoken_of[-1]).topic if spoken_of else []
         reading = Reading(turn.encode(errors="replace").decode().removeprefix("\ufeff"), self.index, now, topic)
         drafts = self._answer(reading, state) if state.question else None

@@ -86,6 +86,10 @@ class Slot:
 def slots_of(tool: Tool, lexicon: Lexicon) -> list[Slot]:
     """List a tool's slots in the schema's order."""
     slots = list(_slots(tool.schema, tool.arguments, (), True, tool.schema, lexicon))
+    for slot in slots:
+        # "10 years" is no `payments_per_year`.
+        for unit in map(lexicon.stem, re.findall("_per_([a-z]+)$", slot.name)):
+            slot.cues.pop(unit, None)
     sharing = Counter(stem for slot in slots for stem in slot.cues)
     naming = Counter(stem for slot in slots for stem in slot.named)
     for slot in slots:

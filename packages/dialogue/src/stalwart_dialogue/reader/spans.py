@@ -22,11 +22,14 @@ _SHAPES = re.compile(
     r"|(?P<formula>(?=.*[a-z])(?=.*(?:\^|\*|[0-9][a-z][-+]|[a-z][+][0-9]))[-+*/^().0-9a-z]+|[0-9]+[xy])"
 )
 # What the engine takes for no number, since a write must not: "1e-6", "5m/s", "3-bedroom", "2nd".
-_MEASURE = re.compile(r"(-?[0-9]{1,30}(?:\.[0-9]{1,30})?(?:e[-+]?[0-9]{1,2})?)-?([a-zµμ°][a-z/^°²³-]{0,15}[23]?)?")
+_MEASURE = re.compile(
+    r"(-?[0-9]{1,30}(?:\.[0-9]{1,30})?(?:e[-+]?[0-9]{1,2})?)-?(?!x[0-9])([a-zµμ°][a-z/^°²³-]{0,15}[23]?)?"
+)
 _IN_FORMULA = re.compile(r"[-+*/^=]|[-+*/^().0-9]*(?:[a-z]|sin|cos|log|exp)?(?:[-+*/^().0-9]+[a-z]?)*")
 _UNIT = re.compile(r"[^0-9.,]*$")
 _SENTENCE = frozenset(".!?\n")
 _JOINERS = frozenset({"and", "to"})
+_LISTING = frozenset({"and", "or", "to"})
 _LONGEST_NAME = 12
 
 
@@ -65,7 +68,8 @@ def find_spans(turn: Turn) -> list[Span]:
         elif taken.isdisjoint(covered := range(span.start, span.end)):
             taken.update(covered)
             spans.append(span)
-    spans += _names(turn, taken)
+    if not (turn.text.isupper() and turn.opening(0, len(turn.raw))[0] == "order"):  # Shouting marks no name.
+        spans += _names(turn, taken)
     spans.sort(key=lambda span: span.start)
     link_lists(spans, turn)
     return spans + instants
@@ -209,7 +213,11 @@ def _is_coined(head: str, tail: str, turn: Turn) -> bool:
     """Tell a made-up name, such as "kube-system", from a compound of ordinary words."""
     lexicon = turn.lexicon
     unknown = (len(word) > 3 and not lexicon.entry(word).parts and word not in lexicon.stop for word in (head, tail))
-    return lexicon.has_dictionary and (any(unknown) or tail in lexicon.words["technical"])
+    return (
+        lexicon.has_dictionary
+        and not tail.endswith(("ed", "ing"))
+        and (any(unknown) or tail in lexicon.words["technical"])
+    )
 
 
 def _names(turn: Turn, taken: set[int]) -> Iterator[Span]:
@@ -247,8 +255,10 @@ def _names(turn: Turn, taken: set[int]) -> Iterator[Span]:
         if gaps[end] == ", " and is_capital(end):  # "Austin, TX" and "Lyon, France", but not "Lyon, Paris and Rome".
             size = 1 + (is_capital(end + 1) and gaps[end + 1] == " ")
             region = " ".join(plain[end : end + size])
-            is_region = lexicon.is_place(region) and not {"citi", "town"} & lexicon.entry(region).kinds.keys()
-            is_country = is_place and "citi" not in lexicon.entry(" ".join(plain[start:end])).kinds
+            goes_on = "," in gaps[end + size] or not _LISTING.isdisjoint(plain[end + size : end + size + 1])
+            is_town = not lexicon.entry(region).kinds.keys().isdisjoint(("citi", "town"))
+            is_region = lexicon.is_place(region) and not (is_town and goes_on)
+            is_country = is_place and goes_on and "citi" not in lexicon.entry(" ".join(plain[start:end])).kinds
             if (len(region) == 2 and raw[end].isupper() and not raw[start].isupper()) or (is_region and not is_country):
                 end, is_place = end + size, True
         text = turn.typed(start, end).removesuffix("'s").removesuffix("’s")

@@ -197,7 +197,8 @@ class Turn:
             opening, found = self.opening(at, len(plain))
             is_new = opening != "none" if joined or ends_sentence else opening in ("order", "against")
             # "Go ahead and pay" is one instruction.
-            if is_new and at > self.opening(starts[-1][0], len(plain))[1] + 1:
+            before, its_verb = self.opening(starts[-1][0], len(plain))
+            if is_new and at > its_verb + (before != "none" or not ends_sentence):
                 starts.append((at, joined or not ends_sentence))
                 verb = found
         ends = [*(start for start, _ in starts[1:]), len(plain)]

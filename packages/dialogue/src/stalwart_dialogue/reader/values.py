@@ -20,7 +20,7 @@ def suits(span: Span, slot: Slot, turn: Turn) -> float | None:
     """Score a value for a slot by its shape alone; None if it cannot go there."""
     kind = span.kind
     if kind == "choice":
-        return 2.3 - 0.7 * (span.unit == "near") - 0.3 * (span.unit == "currency")
+        return 2.3 - 0.7 * (span.unit in ("near", "label")) - 0.3 * (span.unit == "currency")
     if kind == "literal" or slot.type in ("object", "array"):
         fits = kind == "literal" and (
             slot.many if isinstance(span.value, list) else slot.type == "object" and not slot.many
@@ -42,7 +42,7 @@ def suits(span: Span, slot: Slot, turn: Turn) -> float | None:
         if kind != "words" and span.end > span.start + 1:  # The last word of a name tells only if it is the slot's own.
             is_one = max(is_one / 9, entry.stem in slot.named)
         if is_one:
-            score += (0.6 if span.unit == "place" == slot.holds else 2.4) * is_one**0.5
+            score += (0.6 if span.unit == "place" == slot.holds else 2.4) * is_one**0.5 + 0.01 * (span.unit == "single")
         elif span.unit == "single":
             return None
         if kind == "words":
