@@ -25,7 +25,7 @@ def test_with_no_model_a_reply_shows_what_a_read_returned(shop):
 def test_a_missing_value_is_looked_up_or_asked_for(shop):
     desk = shop.agent()
 
-    assert "amount" in desk.chat("refund the kettle order", user="u").text
+    assert "amount" in desk.chat("issue a refund for the kettle order", user="u").text
     reply = desk.chat("$12.50", user="u")
 
     assert [(each.tool, each.arguments) for each in reply.waiting] == [

@@ -18,6 +18,7 @@ from stalwart_agent.declared import AgentFile, Member
 from stalwart_agent.held import Decision
 from stalwart_agent.loading import read, require_name
 from stalwart_agent.proving import Verifier, not_verified, prove
+from stalwart_agent.receipts import NEEDS_STORAGE
 from stalwart_agent.reply import Reply, Waiting
 from stalwart_agent.running import LOOP
 from stalwart_agent.storage import MAX_AT_ONCE, open_storage
@@ -147,6 +148,8 @@ class Agent(Member):
         **guarding: Any,
     ) -> None:
         assembling.require_means(declared, self.name)
+        if declared.storage is None and any(tool.receipts for tool in declared.tools.values()):
+            raise UsageError(NEEDS_STORAGE)
         self.declared, self.storage = declared, declared.storage
         language = (declared.replies or {}).get("language", "en")
         #: Checks every call of the team. Approvers answer through it, in any process on the same `storage`.

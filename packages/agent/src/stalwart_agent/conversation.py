@@ -109,7 +109,9 @@ class Conversation:
             # Inside someone else's graph, ours would otherwise run as a part of it, on its checkpoints.
             # Inside a guarded tool, the message may be a model's, so only its caller's turns are the person's.
             caller = CALLER.get()
-            turn = TURN.set(Turn(user or owner or "", heard=list(caller.get("turns") or ()) if caller else None))
+            turn = TURN.set(
+                Turn(user or owner or "", self.session, heard=list(caller.get("turns") or ()) if caller else None)
+            )
             outer, called = var_child_runnable_config.set(None), CALLER.set(None)
             try:
                 yield held

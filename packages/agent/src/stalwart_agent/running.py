@@ -15,6 +15,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 
+from stalwart_agent.receipts import Receipts
 from stalwart_agent.state import Talk
 from stalwart_agent.tools import Tool
 from stalwart_agents import NothingHappened, UsageError, catalogue
@@ -31,6 +32,7 @@ class Turn:
     """What the steps of the turn under way share."""
 
     user: str
+    session: str
     #: The person's turns, where they are not this conversation's.
     heard: list[str] | None = None
     #: Whether the plan goes on past a call that the person has just said no to.
@@ -78,10 +80,13 @@ class Runner(BaseTool):
 
     tool: Any
     checked: Any
+    receipts: Any
 
     @classmethod
-    def of(cls, tool: Tool, checked: catalogue.Tool) -> "Runner":
-        return cls(name=tool.name, description=tool.description, args_schema={}, tool=tool, checked=checked)
+    def of(cls, tool: Tool, checked: catalogue.Tool, receipts: Receipts) -> "Runner":
+        return cls(
+            name=tool.name, description=tool.description, args_schema={}, tool=tool, checked=checked, receipts=receipts
+        )
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> ToolMessage:
         message = ToolMessage("", tool_call_id=input["id"], name=self.name)
@@ -104,6 +109,9 @@ class Runner(BaseTool):
 
     def _run(self, arguments: dict[str, Any]) -> Any:
         try:
+            if self.tool.receipts:
+                receipt = self.receipts.issue(this_turn().session, self.name, arguments)
+                return self.tool.request(arguments, headers=receipt)
             return finished(self.tool.run(arguments))
         except GraphBubbleUp:
             raise UsageError("an agent's tool cannot pause the run: have a rule ask for the yes") from None

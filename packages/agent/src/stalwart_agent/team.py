@@ -15,6 +15,7 @@ from stalwart_agent.declared import LIMITS, AgentFile, Member
 from stalwart_agent.graph import describe, model_node
 from stalwart_agent.listening import Listener
 from stalwart_agent.models import Model
+from stalwart_agent.receipts import Receipts
 from stalwart_agent.running import Runner, this_turn
 from stalwart_agent.state import State, Talk, turns_of
 from stalwart_agent.tools import catalogue_of
@@ -83,8 +84,8 @@ class Team:
         return context
 
     def _compile(self) -> CompiledStateGraph[Any, Any, Any, Any]:
-        checked = self.rail.catalogue.tools
-        runners = {name: Runner.of(tool, checked[name]) for name, tool in self.declared.tools.items()}
+        checked, receipts = self.rail.catalogue.tools, Receipts(self.rail)
+        runners = {name: Runner.of(tool, checked[name], receipts) for name, tool in self.declared.tools.items()}
         self.guard = Guard(self.rail, self._context, "messages", {})
         self.guard.adopts = False
         undos = {checked[name].undo for node in self.description.nodes for name in node.tools}
