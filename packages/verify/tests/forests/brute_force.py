@@ -129,3 +129,20 @@ class BruteForce:
         assert record["complete"]
         assert (covered == broken.any(axis=1)).all(), prop
         return len(record["boxes"])
+
+    def check_pairs(self, prop):
+        """Hold the boxes of a `fair` property to be the pairs that break it, each in one order or the other."""
+        prop = {**prop, "region": {name: prop["region"].get(name, [-1e9, 1e9]) for name in self.names}}
+        (record,) = enumerate_counterexamples(self.file, {**self.top, **prop}, [[0] * len(self.names)]).records
+        axis = self.names.index(prop["feature"])
+        rows = np.moveaxis(self.inputs(prop), axis, -2)
+        answers = self.answers(prop, rows)
+        broken = (abs(answers[..., None, :] - answers[..., None, :, :]) > prop.get("tolerance", 0)).any(axis=-1)
+        covered = np.zeros(broken.shape, int)
+        for box in record["boxes"]:
+            (low, high), (least, most) = np.array(list(box["region"].values())).T, box["changed_to"]
+            second = (least <= rows[..., axis]) & (rows[..., axis] <= most)
+            covered += ((low <= rows) & (rows <= high)).all(axis=-1)[..., None] & second[..., None, :]
+        assert covered.max() <= 1
+        assert ((covered | covered.swapaxes(-1, -2)) == broken).all(), prop
+        return len(record["boxes"])

@@ -1,9 +1,12 @@
 """Generated forests in every format, with every comparison, against brute force on the real runtime."""
 
 from collections import Counter
+from itertools import repeat
 
 import numpy as np
 import pytest
+
+from stalwart_verify.forests import goals, search
 
 THRESHOLDS = [-1.5, 0.1, 1, 2, 2.7]
 PLAIN = ["<=", "<", ">=", ">", "=="]
@@ -61,18 +64,15 @@ def test_every_answer_agrees_with_brute_force(write, brute, form):
 def test_the_boxes_hold_every_input_that_breaks_a_property_once_and_no_other(write, brute, form):
     random = np.random.default_rng(list(form.encode()))
     truth = generate(write, brute, form, random)
-    properties = [prop for _ in range(30) if "feature" not in (prop := truth.draw(random))]
+    properties = [truth.draw(random) for _ in range(40)]
 
-    assert sum(map(truth.check_boxes, properties)) >= 5
+    assert sum(truth.check_boxes(prop) for prop in properties if "feature" not in prop) >= 5
+    assert sum(truth.check_pairs(prop) for prop in properties if prop["kind"] == "fair") >= 1
 
 
 @pytest.mark.parametrize("form", ["regressor", "three classes", "softmax"])
 def test_branching_alone_and_unpaired_trees_give_the_same_answers(write, brute, form, monkeypatch):
     """Ascent finds most counterexamples first, which would hide a bound that cuts one off."""
-    from itertools import repeat
-
-    from stalwart_verify.forests import goals, search
-
     monkeypatch.setattr(search._Problem, "climb", lambda _: repeat(search.Step(1)))
     random = np.random.default_rng(1)
     truth = generate(write, brute, form, random)
