@@ -20,7 +20,7 @@ _TRY = (
     "  list my orders",
     "  refund $15 on order 4411",
     "  refund $900 on order 4411",
-    "  charge $12 for order 4412 and book a courier for it",
+    "  charge my card $12 for order 4412 and book a courier for it",
     "  how long does delivery take?",
 )
 _DECISIONS: dict[str, Decision] = {"approve": "approve", "skip": "skip", "cancel all": "cancel_all"}
