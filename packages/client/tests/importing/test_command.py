@@ -71,6 +71,14 @@ def test_a_description_cut_inside_a_character_is_still_written_out(run):
     assert json.loads(Path("tools.json").read_text())["tools"][0]["description"] == "cut ?"
 
 
+def test_a_read_tag_on_what_sounds_like_a_write_is_pointed_out(run):
+    Path("a.ts").write_text("".join(f"/** @read */ export function {n}() {{}}\n" for n in ("zap", "deleteTicket")))
+
+    assert run("import", "a.ts", "--json")["notes"] == [
+        "a.ts:2: `deleteTicket` is declared a read, so it runs unasked, but its name says `delete`"
+    ]
+
+
 def test_kinds_overrule_a_source(run):
     Path("kinds.yaml").write_text("get_order: write\nupdate_order: {undo: update_order}")
     assert kinds(run("import", SOURCES[0], "--kinds", "kinds.yaml", "--json"))["get_order"] == "write"
@@ -131,7 +139,7 @@ for message in map(json.loads, sys.stdin):
         (["gone.yaml"], "gone.yaml: does not exist"),
         (["notes.txt"], "is no source of tools"),
         (["https://api.test/openapi.json"], "no document is downloaded"),
-        (["own.json"], "email at document.tools[0].description"),
+        (["own.json"], "own.json: holds personal data (email at get_order.description)"),
         (["own.json", "--out", "own.json"], "would overwrite own.json"),
         (["own.json", "--out", "gone/tools.json"], "a folder that exists"),
         (["own.json", "--header", "Authorization=Bearer x"], "each name an environment variable"),

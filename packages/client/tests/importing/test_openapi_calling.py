@@ -114,10 +114,12 @@ def test_a_value_that_cannot_stay_one_value_is_not_sent(api, arguments, monkeypa
     assert api.requests == []
 
 
-@pytest.mark.parametrize("name", ["logout", "ann/wipe", "ann:wipe"])
+@pytest.mark.parametrize("name", ["logout", "LogOut", "logout/", "/logout", "ann//Wipe", "ann\\wipe", "ann:wipe", "/"])
 def test_a_value_cannot_turn_a_call_into_another_operation(api, name):
     named = {"parameters": [parameter("name", "path")]}
-    others = {path: {"get": {}} for path in ("/user/logout", "/user/{name}/wipe", "/user/{name}:wipe", "/{a}/{b}")}
+    others = {
+        path: {"get": {}} for path in ("/user/logout", "/user/{name}/wipe", "/user/{name}:wipe", "/{a}/{b}", "/user")
+    }
     api.read({"/user/{name}": {"get": {"operationId": "op"}, **named}, **others})
 
     with pytest.raises(NotSent, match="another operation"):
@@ -170,12 +172,34 @@ def test_a_credential_comes_from_its_variable_at_each_call(api, monkeypatch, sch
 
 def test_a_credential_goes_only_where_it_is_asked_for_and_never_in_clear(api, monkeypatch):
     monkeypatch.setenv("KEY", "s3cret")
-    assert "s3cret" not in api.one(security=[], root=SECURED, options={"auth": "KEY"}).send().headers.values()
+    for public in ([], [{}]):
+        assert "s3cret" not in str(api.one(security=public, root=SECURED, options={"auth": "KEY"}).send().headers.raw)
     assert api.one(options={"auth": "KEY"}).send().headers["authorization"] == "Bearer s3cret"
     with pytest.raises(NotSent, match="not encrypted"):
         api.one(servers=[{"url": "http://api.test"}], root=SECURED, options={"auth": "KEY"}).send()
+    with pytest.raises(NotSent, match="not encrypted"):
+        api.one(servers=[{"url": "http://api.test"}], options={"headers": {"X-Api-Key": "s3cret"}}).send()
     with pytest.raises(CatalogueError, match="did you mean `bearer`"):
         api.one(root=SECURED, options={"auth": {"baerer": "KEY"}})
+
+
+def test_a_key_in_the_address_is_kept_out_of_the_log(api, monkeypatch, caplog):
+    monkeypatch.setenv("KEY", "s3cret")
+    caplog.set_level("INFO")
+
+    api.one(root=SECURED, options={"auth": {"query": "KEY"}}).send()
+    api.one("/open").send()
+
+    assert "s3cret" not in caplog.text
+    assert "/v1/open" in caplog.text
+
+
+def test_an_error_that_repeats_a_token_from_the_hosts_headers_is_masked(api):
+    api.one(options={"headers": {"Authorization": "Bearer s3/cret", "X-Version": "2"}})
+    api.answer = lambda _: httpx.Response(401, text="s3/cret or s3\\/cret is wrong for version 2")
+
+    with pytest.raises(OperationError, match=r"\[secret\] or \[secret\] is wrong for version 2"):
+        api.send()
 
 
 def test_what_the_host_sets_is_no_argument(api):

@@ -179,6 +179,16 @@ def test_what_is_no_document_is_an_error(text, problem):
         ("get", "/session", "logoutUser", "write"),
         ("get", "/orders/cancel", "orderAction", "write"),
         ("get", "/orders:sync", None, "write"),
+        ("get", "/unsubscribe/{id}", "getPage", "write"),
+        ("get", "/delete/user/{id}.json", "user", "write"),
+        ("get", "/cache/flush/all", "cache", "write"),
+        ("get", "/chat.delete", "chat", "write"),
+        ("get", "/users/doDelete", "users", "write"),
+        ("get", "/api.php?action=reboot", "api", "write"),
+        ("get", "/store/{id}", "getShop", "read"),
+        ("get", "/stop/{id}/arrivals", "listArrivals", "read"),
+        ("get", "/restore/status", "getProgress", "read"),
+        ("get", "/orders/can-cancel", "getAnswer", "read"),
         ("get", "/update-history", "history", "read"),
         ("post", "/orders/search", "searchOrders", "write"),
         ("delete", "/orders", "getOrders", "write"),
@@ -186,8 +196,17 @@ def test_what_is_no_document_is_an_error(text, problem):
     ],
 )
 def test_a_read_needs_its_method_and_its_words_to_agree(api, method, path, name, kind):
-    (tool,) = api.read({path: {method: {"operationId": name}}}).catalogue.tools.values()
+    operation = {"operationId": name, "parameters": [{"name": "id", "in": "path"}]}
+    (tool,) = api.read({path: {method: operation}}).catalogue.tools.values()
     assert tool.kind == kind
+
+
+def test_the_route_that_fastapi_adds_to_a_name_is_taken_off_unless_it_tells_two_apart(api):
+    ids = {"/v1/open-orders": "list_orders_v1_open_orders_get", "/a": "index_a_get", "/b": "index_b_get"}
+
+    api.read({path: {"get": {"operationId": name}} for path, name in ids.items()})
+
+    assert list(api.tools) == ["list_orders", "index_a_get", "index_b_get"]
 
 
 def test_names_suit_every_provider_and_do_not_depend_on_order(api):

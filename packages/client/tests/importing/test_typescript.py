@@ -199,7 +199,7 @@ def test_a_description_is_found_wherever_it_is_written(comment):
 
 
 def test_a_project_with_no_tags_is_an_error():
-    with pytest.raises(CatalogueError, match="tag each exported TypeScript function"):
+    with pytest.raises(CatalogueError, match="tag exported TypeScript functions"):
         project(tools="export function f() {}")
 
 

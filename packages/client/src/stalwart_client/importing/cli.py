@@ -3,12 +3,15 @@
 import json
 import os
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 import yaml
 
 from stalwart_agents.catalogue import Catalogue
+from stalwart_agents.catalogue.kinds import classify
+from stalwart_agents.catalogue.vocabulary import name_words
 from stalwart_agents.cli.commands import Parser
 from stalwart_agents.cli.output import say, tell
 from stalwart_agents.errors import CatalogueError, UsageError
@@ -16,9 +19,11 @@ from stalwart_agents.values import canonical, exact
 from stalwart_client.client import Client
 from stalwart_client.importing import report
 from stalwart_client.importing.gathering import Given, joined
+from stalwart_client.importing.masking import refuse_personal_data
 from stalwart_client.importing.source import Source, catalogue_of
 from stalwart_client.router.content import PortableCatalogue
 from stalwart_client.router.messages import DEFAULT_AGENT
+from stalwart_dialogue.personal import PersonalDataError
 from stalwart_verify.code import check_code
 
 _ABOUT = "Keep one versioned catalogue of the tools that you have."
@@ -85,7 +90,12 @@ def _import(client: Client, options: Namespace) -> int:
         return 1
     source = joined([(each.name, each.read(headers, env)) for each in given])
     catalogue = _catalogue(source, options.kinds)
-    version = client.register_catalogue(catalogue, options.agent or DEFAULT_AGENT, rules=options.rules)
+    try:
+        version = client.register_catalogue(catalogue, options.agent or DEFAULT_AGENT, rules=options.rules)
+    except PersonalDataError:
+        refuse_personal_data(source)
+        raise
+    source.notes.extend(_doubted_reads(source, catalogue))
     if options.out:
         _write(options.out, source, catalogue)
     if options.json:
@@ -111,6 +121,15 @@ def _catalogue(source: Source, kinds: str | None) -> Catalogue:
         for line in report.skipped_lines(source):
             tell(line)
         raise
+
+
+def _doubted_reads(source: Source, catalogue: Catalogue) -> Iterator[str]:
+    """Name each tool that its source declares a read against its own words, as a copied `@read` does."""
+    for tool in source.tools:
+        if tool.words.get("writes") is False and (known := catalogue.tools[tool.name]).kind == "read":
+            found = classify(name_words(tool.name), known.description, {})
+            if not (found.reads or found.guessed):
+                yield f"{tool.at}: `{tool.name}` is declared a read, so it runs unasked, but {found.reason}"
 
 
 def _kinds_file(out: Path) -> Path:

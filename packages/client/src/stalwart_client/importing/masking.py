@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from stalwart_agents.cli.output import counted
+from stalwart_agents.errors import CatalogueError
 from stalwart_client.importing.source import Skipped, Source
 from stalwart_dialogue.personal import Scanner
 from stalwart_dialogue.personal.scanner import masked
@@ -26,6 +27,14 @@ def without_personal_data(source: Source) -> Source:
     if count:
         clean.notes.append(f"personal data was masked in {counted(count, 'place')} in its descriptions and defaults")
     return clean
+
+
+def refuse_personal_data(source: Source) -> None:
+    """Name the place of the first tool that holds any. It is the team's own, so they can take it out."""
+    for tool in source.tools:
+        if found := _SCANNER.scan_document(tool.definition, _SCANNER.mask(tool.name)):
+            problem = f"holds personal data ({found[0].kind} at {found[0].path}): remove it, or use a placeholder"
+            raise CatalogueError(problem, tool.at) from None
 
 
 def _mask(schema: Any, label: str) -> int:

@@ -18,7 +18,7 @@ from stalwart_client.importing.masking import without_personal_data
 from stalwart_client.importing.openapi.api import Api, OperationError, OperationRejected
 from stalwart_client.importing.openapi.document import METHODS, Document, mapping
 from stalwart_client.importing.openapi.encoding import NotSent
-from stalwart_client.importing.openapi.operations import Operations
+from stalwart_client.importing.openapi.operations import PLACEHOLDER, Operations
 from stalwart_client.importing.openapi.routes import Routes
 from stalwart_client.importing.source import Skipped, Source, SourceTool
 
@@ -110,7 +110,9 @@ def _listed(document: Document, skipped: list[Skipped]) -> Iterator[_Listed]:
 
 def _names(listed: list[_Listed]) -> list[str]:
     """Name each by its `operationId`. Those that share one are named by method and path, so order never matters."""
-    ids = [_plain(each.text("operationId")) for each in listed]
+    short = [_without_route(each) for each in listed]
+    counts = Counter(short)
+    ids = [_plain(n if counts[n] == 1 else each.text("operationId")) for n, each in zip(short, listed, strict=True)]
     counts = Counter(ids)
     routes = [_plain(f"{each.method} {each.path.replace('{', 'by ')}") for each in listed]
     names = [name if name and counts[name] == 1 else route for name, route in zip(ids, routes, strict=True)]
@@ -121,6 +123,11 @@ def _names(listed: list[_Listed]) -> list[str]:
         else f"{name[: MAX_NAME - 7]}_{sha256(ascii(each[:2]).encode()).hexdigest()[:6]}"
         for name, each in zip(names, listed, strict=True)
     ]
+
+
+def _without_route(each: _Listed) -> str:
+    """Take off the path and method that FastAPI adds to a function's name, as in `get_order_orders__id__get`."""
+    return each.text("operationId").removesuffix(re.sub(r"\W", "_", f"{each.path}_{each.method}"))
 
 
 def _plain(name: str) -> str:
@@ -144,7 +151,16 @@ def _definition(name: str, each: _Listed, schema: dict[str, Any]) -> dict[str, A
 
 
 def _acts(path: str) -> bool:
-    """Say whether a path ends in an order, as `/orders/{id}/cancel` does."""
-    last = path.rstrip("/").rpartition("/")[2].rpartition("}")[2]
-    words, verbs = name_words(last), lists("kinds")
-    return bool(words) and words[0] in verbs["writes"] and (len(words) == 1 or words[0] not in verbs["also_nouns"])
+    """Say whether a path's last fixed parts hold an order: `/orders/{id}/cancel`, `/delete/{id}`, `/chat.delete`."""
+    path = re.sub(r"\.(?:json|xml|php|aspx?|cgi|do)$", "", path)
+    verbs, runs = lists("kinds"), [run for run in PLACEHOLDER.split(path)[::2] if name_words(run)]
+    parts = [words for part in re.split(r"[/:.?=&]", runs[-1] if runs else "") if (words := name_words(part))]
+    if not parts:
+        return False
+    last, ends_path = parts[-1], path.endswith(runs[-1])
+    if ends_path and len(last) == 1 and last[0] in verbs["writes"]:
+        return True
+    if last[0] in verbs["reads"] | verbs["questions"] or (last[-1] in verbs["reports"] and len(last) == 1):
+        return False  # `/restore/status` and `/can-delete` only speak of one.
+    orders = {last[0], last[-1], *(words[0] for words in parts if len(words) == 1)}
+    return any(word in verbs["writes"] and word not in verbs["also_nouns"] for word in orders)

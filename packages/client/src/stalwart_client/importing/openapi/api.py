@@ -1,9 +1,12 @@
 """Sends an operation's request, with the host's credentials, and says whether a failure may have had an effect."""
 
+import logging
 import os
+import re
 import threading
 from base64 import b64encode
 from collections.abc import Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
@@ -20,6 +23,9 @@ from stalwart_client.importing.openapi.routes import Routes
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # A timeout, a conflict with a request still in progress, and a proxy's word for a client that left.
 _MAY_HAVE_RUN = (408, 409, 499)
+# httpx logs each request's whole address, so its line is dropped while one with a key in its query is being sent.
+_KEY_IN_ADDRESS = ContextVar("key_in_address", default=False)
+logging.getLogger("httpx").addFilter(lambda _: not _KEY_IN_ADDRESS.get())
 
 
 class OperationError(StalwartError):
@@ -66,18 +72,23 @@ class Api:
         # Not the address itself, whose query may hold a key.
         who = f"{operation.method.upper()} {operation.path}"
         secrets = self._secrets(operation)
-        request = self._request(operation, arguments, secrets, {**self.headers, **(headers or {})})
+        headers = {**self.headers, **(headers or {})}
+        request = self._request(operation, arguments, secrets, headers)
+        before = _KEY_IN_ADDRESS.set(any(credential.where == "query" for credential in secrets))
         try:
             response, content = self._send(request)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.LocalProtocolError) as cause:
             raise NotSent(f"{who} could not be sent to {request.url.host} ({type(cause).__name__})") from None
         except httpx.HTTPError as cause:
             raise OperationError(f"{who} got no whole answer ({type(cause).__name__})") from None
+        finally:
+            _KEY_IN_ADDRESS.reset(before)
         text = content.decode(response.encoding or "utf-8", errors="replace")
         if response.is_success:
             return _result(response, text)
-        for credential, secret in secrets.items():
-            for spelt in (_presented(credential, secret), secret, quote(secret, safe="")):
+        for secret in (*secrets.values(), *map(_presented, secrets, secrets.values()), *_secret_headers(headers)):
+            token = secret.rpartition(" ")[2]  # An answer may repeat it without its `Bearer` or `Basic`.
+            for spelt in (secret, token, quote(token, safe=""), token.replace("/", "\\/")):
                 text = text.replace(spelt, "[secret]")
         status = response.status_code
         error = OperationRejected if response.is_client_error and status not in _MAY_HAVE_RUN else OperationError
@@ -87,8 +98,7 @@ class Api:
     def _secrets(self, operation: Operation) -> dict[Credential, str]:
         """Read the first set of credentials that the host has named variables for."""
         if isinstance(self.auth, str):
-            needed = next(filter(None, operation.security), [] if operation.security else [Credential("")])
-            variables = dict.fromkeys(needed, self.auth)
+            variables = dict.fromkeys(next(filter(None, operation.security), []), self.auth)
         else:
             named = (each for each in operation.security if each and all(one.scheme in self.auth for one in each))
             variables = {credential: self.auth[credential.scheme] for credential in next(named, [])}
@@ -114,7 +124,8 @@ class Api:
             request = build(operation, server, self.routes, values, headers)
         except (NotJsonError, UnicodeError, httpx.InvalidURL) as cause:
             raise NotSent(f"no request can be made of this call ({type(cause).__name__})") from None
-        if secrets and request.url.scheme == "http" and not self.base_url and request.url.host not in _LOOPBACK:
+        in_clear = request.url.scheme == "http" and not self.base_url and request.url.host not in _LOOPBACK
+        if in_clear and (secrets or _secret_headers(headers)):
             raise NotSent("the document's address is not encrypted, and this call has a credential: give a `base_url`")
         request.extensions["timeout"] = httpx.Timeout(self.timeout).as_dict()
         return request
@@ -133,6 +144,10 @@ class Api:
             return response, content
         finally:
             response.close()
+
+
+def _secret_headers(headers: Mapping[str, str]) -> list[str]:
+    return [text for name, text in headers.items() if text and re.search("(?i)auth|token|secret|api.?key|cookie", name)]
 
 
 def _presented(credential: Credential, secret: str) -> str:

@@ -202,7 +202,9 @@ class Operations:
         return mapping(self._root.get("securityDefinitions") or modern, "the security schemes")
 
     def _security(self, given: dict[str, Any]) -> list[list[Credential]]:
-        accepted = sequence(given.get("security", self._root.get("security")), "`security`")
+        if (stated := given.get("security", self._root.get("security"))) is None:
+            return [[Credential("")]]  # The document is silent, so a credential that the host gives is a bearer token.
+        accepted = sequence(stated, "`security`")
         return [[self._credential(name) for name in mapping(needed, "each of `security`")] for needed in accepted]
 
     def _credential(self, name: str) -> Credential:

@@ -17,7 +17,7 @@ class Routes:
         # By method and length, then by which segments are fixed, then by those segments.
         self._index: dict[tuple[str, int], dict[_Fixed, dict[tuple[str, ...], list[str]]]] = defaultdict(dict)
         for method, template in routes:
-            segments = template.split("/")
+            segments = _segments(template)
             fixed = tuple("{" not in segment for segment in segments)
             alike = self._index[method.lower(), len(segments)].setdefault(fixed, {})
             alike.setdefault(tuple(compress(segments, fixed)), []).append(template)
@@ -27,17 +27,24 @@ class Routes:
 
         `/users/{name}` with "logout" is `/users/logout`, and many servers decode %2F before they route.
         """
-        segments, is_longer = path.split("/"), path.count("/") > template.count("/")
+        segments = _segments(path)
+        is_moved = len(segments) != len(_segments(template))
         for fixed, alike in self._index.get((method.lower(), len(segments)), {}).items():
             for other in alike.get(tuple(compress(segments, fixed)), ()):
-                if (is_longer or _literal(other) > _literal(template)) and _matches(other, path):
+                if (is_moved or _literal(other) > _literal(template)) and _matches(other, segments):
                     return other
         return None
 
 
-def _matches(template: str, path: str) -> bool:
-    return bool(re.fullmatch("[^/]+".join(map(re.escape, PLACEHOLDER.split(template)[::2])), path))
+def _segments(path: str) -> list[str]:
+    """Split a path as the most lenient servers do, which mind neither letter case nor spare slashes."""
+    return re.findall(r"[^/\\]+", path.lower())
+
+
+def _matches(template: str, segments: list[str]) -> bool:
+    fixed = PLACEHOLDER.split("/".join(_segments(template)))[::2]
+    return bool(re.fullmatch("[^/]+".join(map(re.escape, fixed)), "/".join(segments)))
 
 
 def _literal(template: str) -> int:
-    return len(PLACEHOLDER.sub("", template))
+    return len(PLACEHOLDER.sub("", template).replace("/", ""))

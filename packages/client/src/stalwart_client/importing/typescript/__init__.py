@@ -34,7 +34,9 @@ def read_typescript(path: StrPath) -> Source:
         if _TAGGED.search(read_text(file, CatalogueError)):
             _read_file(project.scope(file), types, source)
     if not source.tools and not source.skipped:
-        problem = "has no tools: tag each exported TypeScript function with /** @read */ or /** @write */"
+        problem = (
+            "has no tools: tag exported TypeScript functions with /** @read */ or /** @write */, or name a .py file"
+        )
         raise CatalogueError(problem, Location(str(path)))
     source.notes.extend(types.algebra.shared.notes())
     return source
