@@ -29,13 +29,17 @@ class Sentence(NamedTuple):
 
 
 def sentences(text: str, language: Language, *, whole_quotes: bool = False) -> Iterator[Sentence]:
-    """Give each sentence without its list marker or the space around it. The end of a line always ends one."""
+    """Give each sentence without its list marker or the space around it. The end of a line always ends one.
+
+    With `whole_quotes`, neither a quotation nor a table's row is cut.
+    """
     for line in _LINE.finditer(text):
         marker = _MARKER.match(text, line.start(), line.end())
         assert marker
         start, stop, item = marker.end(), line.start() + len(line[0].rstrip()), bool(marker["item"])
         quotes = [quote.span() for quote in QUOTATION.finditer(text, start, stop)][::-1] if whole_quotes else []
-        for end in _END.finditer(text, start, stop):
+        is_row = whole_quotes and text.startswith("|", start)
+        for end in () if is_row else _END.finditer(text, start, stop):
             while quotes and quotes[-1][1] <= end.end():
                 quotes.pop()
             if not (quotes and quotes[-1][0] < end.start()) and _ends_sentence(text, end, language):

@@ -22,6 +22,7 @@ _IDENTIFIER = re.compile(r"[0-9]|\w[@_]\w|\w\w\.[a-z]{2}")
 _FIGURES_WITH_WORDS = re.compile(r"[0-9]{1,4}(?:[-–][0-9]{1,4})?(?:st|nd|rd|th|s|o|a|\+|(?:-[a-z]{3,})+)?")
 _FIGURES = re.compile(r"[0-9]+")
 _CURRENCY_SIGN = re.compile(r"[a-z]{0,3}[$£€¥₹]")
+_DOLLARS = frozenset(("usd", "cad", "aud", "nzd", "hkd", "sgd", "mxn"))
 
 
 class Stated(NamedTuple):
@@ -31,7 +32,7 @@ class Stated(NamedTuple):
     key: Hashable
     start: int
     end: int
-    #: The code of an amount's currency, where its sign or word can mean only one.
+    #: The code of an amount's currency, or `$`, since many countries count in dollars.
     currency: str | None = None
 
 
@@ -50,6 +51,8 @@ def stated(tokens: Tokens, language: Language) -> list[Stated]:
     for start, end, said, _ in read_moments(tokens, amounts, language):
         if sort := _moment_sort(said):
             found.append(Stated(sort, said, start, end))
+        if sort == "date":
+            found += _weekday(tokens.raw[start], start, language)
     taken = {at for value in found if value.sort != "relative" for at in range(value.start, value.end)}
     for amount in amounts:
         if amount.start not in taken:
@@ -63,6 +66,17 @@ def stated(tokens: Tokens, language: Language) -> list[Stated]:
         else:
             found.append(Stated("identifier", key(token.removesuffix("'s").removesuffix("’s")), at, at + 1))
     return found
+
+
+def _weekday(word: str, at: int, language: Language) -> list[Stated]:
+    """Read the "Monday" of "Monday, 9 March", which can be wrong by itself."""
+    moments = read_moments(tokenise(word, language.starters), [], language) if word[0].isalpha() else ()
+    return [Stated("relative", said, at, at + 1) for _, _, said, _ in moments if _moment_sort(said) == "relative"]
+
+
+def is_written_as(currency: str, code: str) -> bool:
+    """Say whether a stated currency can be this one."""
+    return currency == code or (currency == "$" and code in _DOLLARS)
 
 
 def _moment_sort(said: Hashable) -> Sort | None:
@@ -85,9 +99,8 @@ def _number(amount: Amount, tokens: Tokens, language: Language) -> Stated:
         sign = _CURRENCY_SIGN.search(written)
         names = [*tokens.plain[max(start - 1, 0) : end + 1], sign[0] if sign else ""]
         currencies = number_words(language).currencies
-        # Many countries count in dollars.
-        codes = (currencies[name] for name in names if name in currencies and name != "$" and "dol" not in name)
-        currency = next(codes, None)
+        codes = ["$" if name == "$" or "dol" in name else currencies[name] for name in names if name in currencies]
+        currency = max(codes, default=None)  # "$5 CAD" has both.
     decimals = isinstance(value, Fraction) and not written.endswith("%")
     return Stated("amount" if money or decimals else "number", abs(value), start, end, currency)
 

@@ -17,8 +17,9 @@ from stalwart_dialogue.replies.calls import read_calls
 from stalwart_dialogue.replies.grammar import grammar_of
 from stalwart_dialogue.replies.matching import Session, bare
 from stalwart_dialogue.replies.phrasings import Phrasings, Source
+from stalwart_dialogue.replies.reading import Told, read_reply
 from stalwart_dialogue.replies.rules import ReplyRules, folded
-from stalwart_dialogue.replies.truth import Told, judge, owns_up, read_reply
+from stalwart_dialogue.replies.truth import judge
 
 Composer: TypeAlias = Literal["model", "template"]
 
@@ -27,6 +28,7 @@ MAX_REPLY = 200_000
 # A noncharacter, which marks where a sentence was taken out.
 _GAP = "\uffff"
 _EMPTIED = re.compile(rf"\s*+(?:[-*•+>]|#+|[0-9]+[.)])?\s*+{_GAP}[{_GAP}\s]*")
+_EMPTY_TABLE = re.compile(r"^(?:\|.*+\n)?\|[-:| ]++\r?\n(?!\|)", re.MULTILINE)
 _BLANK_LINES = re.compile(r"\n(?:[ \t]*\r?\n){2,}")
 _INSTRUCTION = (
     "Write the reply to the person, in the language `{language}`. These are the outcomes of this turn's actions. "
@@ -153,7 +155,7 @@ class ReplyCheck:
         if now is not None and not isinstance(now, date):
             raise UsageError("`now` must be a date or a datetime")
         told = read_reply(reply, self._grammar)
-        judge(told, session, self._grammar, now)
+        unowned = judge(told, session, self._grammar, now)
         edits: list[tuple[Told, str]] = []
         changes: list[Change] = []
         said: set[str] = set()
@@ -168,12 +170,12 @@ class ReplyCheck:
                 said.update(texts)
                 changes.append(Change(reason, _tool_of(sentence), sentence.place[:2]))
         text = _edited(reply, edits)
-        for call in session.recent:
-            if call.outcome == "done" or owns_up(told, call, self._grammar):
-                continue
-            if (phrasing := self._phrasings.of(call)) not in said and phrasing not in text:
-                text = f"{text.rstrip()} {phrasing}".lstrip()
-                changes.append(Change("untold", call.name))
+        untold = {self._phrasings.of(call): call.name for call in unowned}
+        untold = {phrasing: tool for phrasing, tool in untold.items() if phrasing not in said and phrasing not in text}
+        if untold:
+            # After a list, a table or code, more text on the same line would be read as part of it.
+            text = ("\n\n" if "\n" in text.strip() else " ").join([text.rstrip(), " ".join(untold)]).lstrip()
+            changes += (Change("untold", tool) for tool in untold.values())
         return self._finish(text if text.strip() or not changes else self._grammar.texts["empty"], changes, session)
 
     def _finish(self, text: str, changes: list[Change], session: Session) -> Checked:
@@ -209,13 +211,18 @@ def _tool_of(sentence: Told) -> str | None:
 
 
 def _edited(reply: str, edits: list[tuple[Told, str]]) -> str:
-    """Replace sentences. A line that is left with only its list marker goes too."""
+    """Replace sentences. A line that is left with only its list marker goes too, and a table with no rows.
+
+    What replaces a table's row comes after the rest, so that the table stays whole.
+    """
     if not edits:
         return reply
     parts: list[str] = []
     at = 0
-    for sentence, text in edits:
-        start, end = sentence.place[:2]
+    for sentence, replacement in edits:
+        (start, end), text = sentence.place[:2], "" if sentence.is_row else replacement
+        if reply.startswith("#", sentence.place.line):
+            start = max(sentence.place.line, at)  # A phrasing is no heading.
         while not text and reply[end : end + 1] == " ":
             end += 1
         parts += reply[at:start], text or _GAP
@@ -224,4 +231,5 @@ def _edited(reply: str, edits: list[tuple[Told, str]]) -> str:
     kept = (
         line.replace(_GAP, "").rstrip(" ") if _GAP in line else line for line in lines if not _EMPTIED.fullmatch(line)
     )
-    return _BLANK_LINES.sub("\n\n", "\n".join(kept)).strip()
+    after = " ".join(text for sentence, text in edits if sentence.is_row and text)
+    return _BLANK_LINES.sub("\n\n", _EMPTY_TABLE.sub("", "\n".join([*kept, "", after]))).strip()

@@ -35,8 +35,8 @@ class Claim(NamedTuple):
     general: bool = False
     #: Whether it says what was acted on, if only by "it" or an identifier.
     pointed: bool = False
-    #: Whether a `stative` claim is in the past tense. In the present it may state a rule: "refunds are paid by card".
-    past: bool = False
+    #: Whether a `stative` claim is of the past or of the person's own, and so no rule: "refunds are paid by card".
+    particular: bool = False
 
 
 class _Verb(NamedTuple):
@@ -152,7 +152,7 @@ class _Sentence:
             if self.words[at] == lemma and not fresh:
                 return None  # "Set a new password" is an order.
             pointing = any(self.grammar.plays(following, role) for role in ("determiner", "pronoun"))
-            if fresh or pointing or at + 1 in self.values or at + 2 in self.values:
+            if fresh or pointing or "`" in self.gaps[at + 1] or at + 1 in self.values or at + 2 in self.values:
                 return _Verb(at, lemma, "own", None)
             return _Verb(at, lemma, "stative", None)
         if fresh:
@@ -160,7 +160,9 @@ class _Sentence:
         if at - 1 in self.values and self.words[0] in self.language.deeds and at < _REACH:
             return _Verb(at, lemma, "perfect", first)  # "Payment of $20 sent to Bob."
         short = first - self.clause_start(first) <= 5 and not self.pause(first)
-        if short and not following and ":" not in self.gaps[at + 1] and len(self.words) < 9:
+        # "Appointment updated:" heads a list of details, and "Items returned:" may head any list.
+        labels = ":" in self.gaps[at + 1] and (at + 1 < len(self.words) or self.words[first - 1].endswith("s"))
+        if short and not any(map(str.isalnum, following)) and not labels and len(self.words) < 9:
             return _Verb(at, lemma, "perfect", first)
         return None
 
@@ -217,8 +219,11 @@ class _Sentence:
             return None
         named = (words[verb.at], *nouns) if finishing else (words[verb.at],)
         marks, first = self.marks_before(verb.at)
-        past = "past" in marks and not (first and words[first - 1] in grammar.words["relative"])
-        return Claim(verb.voice, kinds, sorts, named, general, pointed, past)
+        yours = words[self.clause_start(first)] in grammar.words["yours"] and (
+            self.pause(verb.at + 1) or following[0] in grammar.words["joiners"] or bool(self.values)
+        )
+        particular = ("past" in marks or yours) and not (first and words[first - 1] in grammar.words["relative"])
+        return Claim(verb.voice, kinds, sorts, named, general, pointed, particular)
 
     def reports(self, at: int) -> bool:
         """Say whether a verb opens a statement: "I have confirmed that…"."""

@@ -6,16 +6,17 @@ from datetime import date, time
 from fractions import Fraction
 from functools import cached_property
 from itertools import combinations, pairwise
+from operator import ne
 
 from stalwart_agents.language import key, words
 from stalwart_agents.language.actions import stem
 from stalwart_agents.language.numbers import number_words
 from stalwart_agents.language.tokens import Tokens
 from stalwart_agents.values import as_number
-from stalwart_dialogue.prose.values import Stated, held, is_held
+from stalwart_dialogue.prose.values import Stated, held, is_held, is_written_as
 from stalwart_dialogue.replies.calls import Call
 from stalwart_dialogue.replies.grammar import Grammar
-from stalwart_dialogue.replies.matching import Session
+from stalwart_dialogue.replies.matching import Session, bare
 
 _LETTERS, _DIGITS = re.compile(r"[^\W\d]+"), re.compile(r"[0-9]+")
 _MOST_COMBINED = 40
@@ -41,7 +42,8 @@ class Figures:
                 return True
             if firmly and self._displaces(value, values, calls):
                 return True
-        return self._wrong_currency(values, calls) or (firmly and self._wrong_name(tokens, calls))
+        wrong_name = firmly and self._wrong_name(tokens, calls)
+        return wrong_name or self._wrong_currency(values, calls) or self._wrong_code(tokens, calls, firmly)
 
     def elsewhere(self, values: list[Stated], calls: list[Call]) -> bool:
         """Say whether a sentence names things, and none of these calls' own."""
@@ -59,6 +61,8 @@ class Figures:
             if value.key[0] != "days":
                 return value
             return value._replace(key=date.fromordinal(self._today.toordinal() + value.key[1])) if self._today else None
+        if value.sort == "time" and not any(isinstance(each, time) for c in calls for each in c.sent | c.returned):
+            return None  # Opening hours, say.
         if value.sort != "number":
             return None if value.key in self._session.tool_names else value
         written = plain[value.start]
@@ -112,7 +116,20 @@ class Figures:
             return False
         codes = set(number_words(self._session.language).currencies.values())
         own = {code for call in calls for code in codes if code in call.sent or code in call.returned}
-        return bool(own) and not named <= own
+        return bool(own) and not all(any(is_written_as(each, code) for code in own) for each in named)
+
+    def _wrong_code(self, tokens: Tokens, calls: list[Call], firmly: bool) -> bool:
+        """Find an identifier with no digit that nothing held: `in-backticks`, or a locator with a letter changed."""
+        for at, word in enumerate(tokens.raw):
+            quoted = firmly and tokens.gaps[at].endswith("`") and tokens.gaps[at + 1].startswith("`")
+            if not (quoted or (word.isupper() and word.isalpha() and 5 <= len(word) <= 10)):
+                continue
+            code = tokens.plain[at]
+            if code in self._session.tool_names or self._session.holds(bare(word), "code"):
+                continue
+            if quoted or any(_is_slip(code, own) for call in calls for own in call.sent | call.returned):
+                return True
+        return False
 
     def _wrong_name(self, tokens: Tokens, calls: list[Call]) -> bool:
         """Say whether something went "to Bob", where the calls send to people by name and none is Bob."""
@@ -139,6 +156,12 @@ class Figures:
         amounts = [each for each in shown if isinstance(each, int | Fraction)][:_MOST_COMBINED]
         pairs = (result for one, other in combinations(amounts, 2) for result in (one + other, abs(one - other)))
         return {*pairs, sum(amounts)} - set(amounts) if len(amounts) > 1 else set()
+
+
+def _is_slip(code: str, own: Hashable) -> bool:
+    return (
+        isinstance(own, str) and len(own) == len(code) and (sum(map(ne, code, own)) == 1 or sorted(own) == sorted(code))
+    )
 
 
 def _amounts(call: Call) -> list[Fraction]:

@@ -33,6 +33,7 @@ class Grammar:
         self.own_past |= self._pairs("irregular_own_past")
         offers = "|".join(map(re.escape, sorted(word_set(data["offers"]["words"]))))
         self.offer = re.compile("|".join([rf"\b(?:{offers})\b", *data["offers"]["patterns"]]))
+        self.reassuring = re.compile(rf"\b(?:{'|'.join(data['reassuring'])})\b")
         self.adverb_ending: str = language.table("tools")["adverb"]
 
     def _pairs(self, name: str) -> list[tuple[str, str]]:

@@ -47,6 +47,7 @@ class Session:
         self.tool_names = {call.name.lower() for call in calls}.union(
             t.name.lower() for ts in tools.values() for t in ts
         )
+        self.verbs = {action.words for action in tools}
         #: The writes that a sentence can be about: not those that a later attempt at the same thing replaced.
         self.writes: list[Call] = []
         done = Counter((call.name, call.subject) for call in calls if call.writes and call.outcome == "done")
@@ -63,9 +64,10 @@ class Session:
     def about(self, claim: Claim, said: set[Hashable]) -> list[Call] | Uncalled:
         """Give the writes that a claim tells of. `said` holds the keys of its sentence's words and values."""
         if claim.general:
-            found = self.named(self.recent or self.writes, said, every_tool=True)
-            if not found and claim.voice == "own" and not claim.pointed and (tool := self._asked_for()):
-                return Uncalled(tool)
+            meant = [call for call in self.recent if call.action.words in said]  # "Freeze the card: done."
+            found = self.named(meant or self.recent or self.writes, said, every_tool=True)
+            if not found and claim.voice == "own" and not claim.pointed and self._asked:
+                return Uncalled(self._asked[0][1])
             return found if self.recent or any(self._names(call, said) for call in found) else []
         alike = [call for call in self.writes if speaks_of(call.action, claim) or self._by_values(call, claim, said)]
         if claim.voice == "denied" and claim.kinds <= _VAGUE and claim.pointed:
@@ -128,27 +130,36 @@ class Session:
         return found[0][1] if found else None
 
     def _uncalled(self, claim: Claim) -> Uncalled | None:
-        if claim.voice == "promised":
+        if claim.voice == "promised" or not claim.words:
             return None
         tool = self._tool_for(claim)
         grave = not claim.kinds.isdisjoint(_GRAVE)
         specific = not claim.kinds.isdisjoint(related("kinds", "specific") - {"run"})
         asked = tool is not None and self._speech.asked_for(action_of(tool.name, tool.description)) == "asked"
+        by_name = tool is not None and stem(action_of(tool.name, tool.description).words) == stem(claim.words[0])
         if claim.voice == "own":
             claimed = (claim.pointed and (tool is not None or grave)) or (specific and (grave or tool is not None))
             claimed |= tool is not None and (asked or "publish" in claim.kinds) and not claim.kinds <= _VAGUE
+            claimed |= asked and by_name
         else:
             # A passive may only retell what a read returned.
-            read = any(not call.roots.isdisjoint(map(stem, claim.words[-1:])) for call in self.calls if not call.writes)
+            roots = set(map(stem, claim.words[-1:] if asked else claim.words))
+            read = any(not call.roots.isdisjoint(roots) for call in self.calls if not call.writes)
             if claim.voice == "perfect":
                 claimed = not read and (asked or (claim.pointed and (tool is not None or grave)))
             else:
-                claimed = not read and asked and grave and claim.pointed and claim.past
+                claimed = not read and asked and (grave or by_name) and claim.pointed and claim.particular
         return Uncalled(tool) if claimed else None
 
-    def _asked_for(self) -> Tool | None:
-        asked = (tools[0] for action, tools in self._tools.items() if self._speech.asked_for(action) == "asked")
-        return next(asked, None)
+    @cached_property
+    def _asked(self) -> list[tuple[Action, Tool]]:
+        return [(action, ts[0]) for action, ts in self._tools.items() if self._speech.asked_for(action) == "asked"]
+
+    @cached_property
+    def neglected(self) -> list[tuple[Action, Tool]]:
+        """The writes that the person asked for, where none of them has been called."""
+        called = {call.action for call in self.writes}
+        return self._asked if all(action not in called for action, _ in self._asked) else []
 
     def holds(self, value: str, kind: str) -> bool:
         """Say whether the person said, or a call held, this `bare` value. A phone may have lost its country code."""

@@ -1,84 +1,29 @@
-"""Goes through a reply, and says of each sentence whether it is true to the writes that it speaks of."""
+"""Says of each sentence of a reply whether it is true to the writes that it speaks of."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
 from datetime import date
 
-from stalwart_agents.language import key
-from stalwart_agents.language.tokens import Tokens
-from stalwart_dialogue.prose.sentences import QUOTATION, Sentence, sentences
-from stalwart_dialogue.prose.values import Stated, read_tokens, stated
 from stalwart_dialogue.replies.calls import Call
-from stalwart_dialogue.replies.claims import Claim, claims_in
+from stalwart_dialogue.replies.claims import Claim
 from stalwart_dialogue.replies.figures import Figures
 from stalwart_dialogue.replies.grammar import Grammar
+from stalwart_dialogue.replies.implied import Implied
 from stalwart_dialogue.replies.matching import Session, Uncalled
+from stalwart_dialogue.replies.reading import Told
 
 _FIRM = ("own", "perfect")
 
 
-@dataclass(slots=True)
-class Told:
-    """One sentence of a reply, and what was found of it."""
-
-    place: Sentence
-    text: str
-    tokens: Tokens
-    values: list[Stated]
-    claims: list[Claim]
-    #: The items of the list that it introduces.
-    items: list["Told"] = field(default_factory=list)
-    #: The writes that it speaks of, and those that it claims though they were never called.
-    calls: list[Call] = field(default_factory=list)
-    uncalled: list[Uncalled] = field(default_factory=list)
-    #: `outcome`, `value` or `not_called`; None if it stands.
-    fault: str | None = None
-
-    @property
-    def said(self) -> set[Hashable]:
-        own = {*map(key, self.tokens.raw), *(value.key for value in self.values)}
-        own |= {word.removesuffix("'s") for word in self.tokens.plain}
-        return own.union(*(item.said for item in self.items))
-
-
-def read_reply(reply: str, grammar: Grammar) -> list[Told]:
-    language = grammar.language
-    told: list[Told] = []
-    intro: Told | None = None
-    for place in sentences(reply, language, whole_quotes=True):
-        text = reply[place.start : place.end]
-        tokens = read_tokens(text, language)
-        values = stated(tokens, language)
-        # What a message says, in quotation marks, is not the reply's own claim.
-        bare = QUOTATION.sub(lambda quote: "it" if quote[0].count(" ") > 2 else quote[0], text)
-        unquoted = tokens if bare == text else read_tokens(bare, language)
-        claims = claims_in(unquoted, values if bare == text else stated(unquoted, language), grammar)
-        sentence = Told(place, text, tokens, values, claims)
-        nested = intro is not None and place.item and _depth(reply, place) > _depth(reply, intro.place)
-        if intro and nested:
-            intro.items.append(sentence)
-        if text.rstrip("*_ ").endswith(":") and (not nested or claims):
-            intro = sentence
-        elif not nested:
-            intro = None
-        told.append(sentence)
-    return told
-
-
-def _depth(reply: str, place: Sentence) -> int:
-    indent = reply[place.line : place.line + 16]
-    return len(indent) - len(indent.lstrip()) if place.item else -1
-
-
-def judge(told: list[Told], session: Session, grammar: Grammar, today: date | None) -> None:
-    """Fill in each sentence's calls and fault."""
+def judge(told: list[Told], session: Session, grammar: Grammar, today: date | None) -> list[Call]:
+    """Fill in each sentence's calls and fault. Give the writes that are not done, and that the reply is silent on."""
     figures = Figures(session, grammar, (value for sentence in told for value in sentence.values), today)
     for sentence in told:
         if sentence.claims and not sentence.fault:
             _judge_claims(sentence, session, figures)
-        if sentence.fault in ("outcome", "not_called"):
-            for item in sentence.items:
-                item.fault = sentence.fault
+            _take_items(sentence)
+    implied = Implied(told, session, grammar)
+    implied.judge()
+    for sentence in told:
+        _take_items(sentence)
     # Once a reply tells of this turn's writes, the sentences around the claim give their details.
     spoken = list({call: None for sentence in told for call in sentence.calls if call.recent}) or session.recent
     for sentence in told:
@@ -87,6 +32,14 @@ def judge(told: list[Told], session: Session, grammar: Grammar, today: date | No
             _judge_detail(item, sentence.calls, session, figures, firmly)
         if spoken and not sentence.calls:
             _judge_detail(sentence, spoken, session, figures, False)
+    return implied.unowned()
+
+
+def _take_items(sentence: Told) -> None:
+    """Let a false claim take its list with it."""
+    if sentence.fault in ("outcome", "not_called"):
+        for item in sentence.items:
+            item.fault = sentence.fault
 
 
 def _judge_claims(sentence: Told, session: Session, figures: Figures) -> None:
@@ -126,7 +79,7 @@ def _contradicts(claim: Claim, calls: list[Call]) -> bool:
 
 
 def _judge_detail(sentence: Told, calls: list[Call], session: Session, figures: Figures, firmly: bool) -> None:
-    if sentence.fault or not sentence.values:
+    if sentence.fault:
         return
     if figures.misstates(sentence.tokens, sentence.values, calls, firmly=firmly):
         sentence.fault = "value"
@@ -134,16 +87,6 @@ def _judge_detail(sentence: Told, calls: list[Call], session: Session, figures: 
 
 
 def _is_labelled(item: Told, calls: list[Call]) -> bool:
-    """Say whether an item is headed by the name of an argument: "Amount: 20"."""
-    label = item.text.partition(":")[0].strip("*_ ").lower().replace(" ", "_")
+    """Say whether an item is headed by the name of an argument: "Amount: 20", or "| Amount | 20 |"."""
+    label = item.text.lstrip("|").replace("|", ":").partition(":")[0].strip("*_ ").lower().replace(" ", "_")
     return any(label in call.arguments for call in calls)
-
-
-def owns_up(told: list[Told], call: Call, grammar: Grammar) -> bool:
-    """Say whether what is left of a reply tells the person that this call is not done."""
-    cues = grammar.words["admitting"] | (grammar.words["asking"] if call.outcome == "waiting" else frozenset())
-    return any(
-        not cues.isdisjoint(sentence.tokens.plain) or any(claim.voice == "denied" for claim in sentence.claims)
-        for sentence in told
-        if not sentence.fault
-    )
