@@ -47,6 +47,7 @@ def test_portuguese_is_found_without_its_accents():
 
     assert answer.text == "A devolução leva 5 dias úteis. [a]"
     assert [removed.reason for removed in answer.removed] == ["negation", "number"]
+    assert Answerer(index).ask("Oi, quantos dias eu tenho para a devolução?").known
     assert Answerer(index).ask("Quem descobriu o Brasil?").text == "Não sei: os documentos não dizem."
 
 
@@ -107,3 +108,51 @@ def test_every_sentence_is_its_sources_own_and_reaches_the_floor(question, k):
 
     assert len(sentences) <= k
     assert all(each.text in each.passage in TEXTS[each.source] and 0.3 <= each.score <= 1 for each in sentences)
+
+
+POLICY = SourceIndex.from_texts(
+    {
+        "policy": "Meals are paid up to $40 a day. Alcohol is not paid. A taxi costs £45 and takes 10 min.\n\n"
+        "Staff are eligible for 25 days of annual leave. Tickets are non-refundable.\n\n"
+        "The office closes at noon on Saturdays.\n\nVisitors must bring:\n- a photo\n- a letter"
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("question", "written", "reason"),
+    [
+        ("Are meals paid?", "Meals are paid up to 40 dollars daily.", None),
+        ("Are meals paid?", "Meals are paid up to €40 a day.", "amount"),
+        ("Are meals paid?", "Meals are paid up to $40 a week.", "amount"),
+        ("Are meals paid?", "Meals and alcohol are paid.", "negation"),
+        ("What does a taxi cost?", "A taxi takes 10 minutes.", None),
+        ("What does a taxi cost?", "A taxi costs £10.", "amount"),
+        ("What does a taxi cost?", "A taxi costs 45%.", "amount"),
+        ("What does a taxi cost?", "A taxi is free.", "amount"),
+        ("Are staff eligible?", "Staff are ineligible for annual leave.", "negation"),
+        ("Are tickets refundable?", "Tickets are non-refundable.", None),
+        ("Are tickets refundable?", "Tickets are refundable.", "negation"),
+        ("When does the office close?", "The office closes at 12pm on Saturday.", None),
+    ],
+)
+def test_units_and_denials_are_held_to_the_passage_too(question, written, reason):
+    answer = Answerer(POLICY, k=1, composer="compose", model=lambda _: f"{written} [1]").ask(question)
+
+    assert answer.known
+    assert answer.removed == (((written, reason),) if reason else ())
+
+
+@pytest.mark.parametrize("question", ["How many days of sick leave do I get?", "What day is it?", "Are hotels paid?"])
+def test_a_question_that_only_shares_words_is_not_answered(question):
+    assert not Answerer(POLICY).ask(question).known
+
+
+def test_courtesies_do_not_count_against_the_floor():
+    assert Answerer(POLICY).ask("Hi, could you tell me when the office closes? Thanks!").sentences[0].score == 1
+
+
+def test_an_introduction_comes_with_its_list():
+    assert (
+        Answerer(POLICY).ask("What must visitors bring?").text == "Visitors must bring:\n- a photo\n- a letter [policy]"
+    )

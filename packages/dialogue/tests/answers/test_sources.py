@@ -158,3 +158,22 @@ def test_what_is_no_index_of_ours_says_so(folder, content, problem):
 
     with pytest.raises(SourceError, match=problem):
         SourceIndex.load("sources.json")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.md", "**How long is probation?**\n\nSix months."),
+        ("a.html", "<button>How long is probation?</button><div hidden><p>Six months.<button>Close</button></div>"),
+        ("a.html", "<h2>Probation</h2><p hidden>A year.<p style='display: none'>A week.</p><p>Six months."),
+        ("a.txt", "Probation\n---------\nSix months."),
+        ("a.txt", "PROBATION\n\nSix months."),
+    ],
+)
+def test_what_people_use_as_a_heading_leads_to_its_answer(tmp_path, name, content):
+    (tmp_path / name).write_text(content, encoding="utf-8")
+
+    (passage,) = SourceIndex.build(tmp_path / name).passages
+
+    assert passage.text == "Six months."
+    assert "probation" in passage.headings[-1].lower()

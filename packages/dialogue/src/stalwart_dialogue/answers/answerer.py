@@ -16,7 +16,7 @@ from stalwart_dialogue.prose.sentences import sentences
 
 Composer: TypeAlias = Literal["extract", "compose"]
 
-DEFAULT_K, DEFAULT_FLOOR = 3, 0.5
+DEFAULT_K, DEFAULT_FLOOR = 3, 0.6
 MAX_K, MAX_QUESTION, MAX_COMPOSED = 100, 10_000, 50_000
 
 _CITATION = re.compile(r" ?\[([0-9]{1,3}(?:, ?[0-9]{1,3})*)\]")
@@ -96,10 +96,13 @@ class Answerer:
         if not isinstance(question, str) or len(question) > MAX_QUESTION:
             raise UsageError(f"a question must be text of at most {MAX_QUESTION:,} characters")
         found: dict[str, tuple[Passage, float]] = {}
-        for number, score in self._ranker.best(question, 2 * self.k):
-            if score >= self.floor and len(found) < self.k:
+        for number, score in self._ranker.best(question, 2 * self.k, self.floor):
+            if len(found) < self.k:
                 text, passage = self.index.sentence(number)
-                found.setdefault(text, (passage, score))
+                if text.endswith(":"):
+                    text = passage.text[passage.text.index(text) :]  # "Please bring:" is nothing without its list.
+                if not any(text in other and passage is its for other, (its, _) in found.items()):
+                    found.setdefault(text, (passage, score))
         cited = [_cited(text, *where) for text, where in found.items()]
         removed: list[Removed] = []
         if self._model and found:

@@ -4,9 +4,11 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
 from html.parser import HTMLParser
+from itertools import zip_longest
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from stalwart_agents.errors import Location
 from stalwart_agents.files import MAX_FILE_BYTES, StrPath, read_text
@@ -14,10 +16,15 @@ from stalwart_dialogue.answers.errors import SourceError
 
 _PARAGRAPH_BREAK = re.compile(r"\n(?:[^\S\n]*+\n)+")
 _ITEM = re.compile(r"(?:[-*•+]|[0-9]{1,3}[.)])\s")
+_RULE = re.compile(r"^[ \t]*+[=_~-]{3,}+[ \t]*+$", re.MULTILINE)
+_TITLE = re.compile(r"[A-ZÀ-Þ][^\W\d]*+(?:[ &/'-]++[^\W\d]++){0,4}")
+_QUESTION = re.compile(r"(?:(?!\. ).){1,300}\?")
+_UNSEEN = re.compile(r"display:\s*none")
 _FRONT_MATTER = re.compile(r"\A---\n(?:[\w-]+:.*\n)(?:.*\n){0,200}?---\n")
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 
-_HIDDEN = frozenset(("script", "style", "template", "noscript", "svg", "nav", "title", "button", "select"))
+_HIDDEN = frozenset(("script", "style", "template", "noscript", "svg", "nav", "title", "select"))
+_HIDEABLE = frozenset(("div", "span", "section", "p"))
 _HEADINGS = {f"h{level}": level for level in range(1, 7)} | {"dt": 7, "summary": 7}
 _BLOCKS = frozenset(
     {"p", "div", "section", "article", "main", "aside", "header", "footer", "blockquote", "pre", "dd", "details", "hr"}
@@ -64,17 +71,34 @@ def files_in(paths: Iterable[StrPath]) -> list[Path]:
 
 def plain_passages(text: str, source: str, page: int | None = None) -> Iterator[Passage]:
     """Cut text at its blank lines. A line's end is a space, unless a list item follows."""
-    headings: tuple[str, ...] = ()
-    paragraphs = [each for each in _PARAGRAPH_BREAK.split(text.replace("\r\n", "\n")) if each.strip()]
-    for at, paragraph in enumerate(paragraphs):
-        lines = [line.strip() for line in paragraph.split("\n") if line.strip(" \t=-_")]
-        joined = "".join(("\n" if _ITEM.match(line) else " ") + line for line in lines).strip()
-        # A question on its own heads its answer.
-        if len(lines) == 1 and joined.endswith("?") and ". " not in joined and at + 1 < len(paragraphs):
-            headings = (joined,)
-        elif joined:
-            yield Passage(source, joined, headings, page)
-            headings = ()
+    paragraphs: list[str] = []
+    for paragraph in _PARAGRAPH_BREAK.split(_RULE.sub("\n", text.replace("\r\n", "\n"))):
+        lines = filter(None, map(str.strip, paragraph.split("\n")))
+        paragraphs.append("".join(("\n" if _ITEM.match(line) else " ") + line for line in lines).strip())
+    return _with_questions(_with_titles([Passage(source, each, (), page) for each in paragraphs if each]))
+
+
+def _with_titles(passages: list[Passage]) -> list[Passage]:
+    """Let a few bare words, with prose after them, head what follows."""
+    kept: list[Passage] = []
+    title: tuple[str, ...] = ()
+    for passage, following in zip_longest(passages, passages[1:]):
+        if following and _TITLE.fullmatch(passage.text) and not _TITLE.fullmatch(following.text):
+            title = (passage.text,)
+        else:
+            kept.append(replace(passage, headings=title))
+    return kept
+
+
+def _with_questions(passages: list[Passage]) -> Iterator[Passage]:
+    """Let a question on its own head the passage after it."""
+    asked: tuple[str, ...] = ()
+    for passage, following in zip_longest(passages, passages[1:]):
+        if following and following.headings == passage.headings and _QUESTION.fullmatch(passage.text):
+            asked = (passage.text,)
+        else:
+            yield replace(passage, headings=passage.headings + asked)
+            asked = ()
 
 
 def _text_of(path: Path) -> str:
@@ -140,10 +164,14 @@ class _Html(HTMLParser):
         self._source = source
         self._passages: list[Passage] = []
         self._headings: dict[int, str] = {}
+        #: The last heading, until a passage follows it.
+        self._headed: str | None = None
         self._text: list[str] = []
         #: The tag whose content is not shown, and how deep in tags of its name we are.
         self._hidden, self._hidden_depth = "", 0
         self._lists = 0
+        #: Where the last button's text starts.
+        self._button = 0
         self._preformatted = False
         #: A table's column names, and the cells of the row being read, with whether each is a header.
         self._columns: list[str] = []
@@ -153,12 +181,15 @@ class _Html(HTMLParser):
         self.feed(html)
         self.close()
         self._flush()
-        return iter(self._passages)
+        return _with_questions(self._passages)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if self._hidden == "p" and (tag in _BLOCKS or tag in _HEADINGS):
+            self._hidden = ""  # A paragraph needs no end tag.
+        marked = any(name == "hidden" or (name == "style" and _UNSEEN.search(value or "")) for name, value in attrs)
         if self._hidden:
             self._hidden_depth += tag == self._hidden
-        elif tag in _HIDDEN or (tag in ("div", "span", "section") and any(name == "hidden" for name, _ in attrs)):
+        elif tag in _HIDDEN or (tag in _HIDEABLE and marked and not self._after_question()):
             self._hidden, self._hidden_depth = tag, 1
         elif tag in ("ul", "ol"):
             # A list stays with the paragraph that introduces it.
@@ -172,6 +203,7 @@ class _Html(HTMLParser):
         else:
             self._boundary(tag)
             self._preformatted |= tag == "pre"
+            self._button = len(self._text) if tag == "button" else self._button
             if tag == "table":
                 self._columns = []
 
@@ -183,7 +215,12 @@ class _Html(HTMLParser):
             level = _HEADINGS[tag]
             self._headings = {above: text for above, text in self._headings.items() if above < level}
             if heading := self._taken().replace("\n", " "):
-                self._headings[level] = heading
+                self._headings[level] = self._headed = heading
+        elif tag == "button":
+            # Of a page's buttons, only one that unfolds an answer says anything.
+            if not "".join(self._text[self._button :]).strip().endswith("?"):
+                del self._text[self._button :]
+            self._button = len(self._text)
         elif tag in ("ul", "ol"):
             self._lists = max(self._lists - 1, 0)
             self._boundary("p")
@@ -194,6 +231,12 @@ class _Html(HTMLParser):
     def handle_data(self, data: str) -> None:
         if not self._hidden:
             self._text.append(data if self._preformatted else _SPACES.sub(" ", data))
+
+    def _after_question(self) -> bool:
+        """Say whether a question was just read, whose answer may be folded away until it is clicked."""
+        last = self._passages[-1].text if self._passages else ""
+        before = "".join(self._text[-4:]).strip() or (last if self._headed is None else self._headed)
+        return before.endswith("?")
 
     def _boundary(self, tag: str) -> None:
         if tag in ("tr", "table"):
@@ -217,6 +260,7 @@ class _Html(HTMLParser):
             text = self._row([cell.strip() for cell in text.replace("\n", " ").split("\0")[1:]])
         if text:
             self._passages.append(Passage(self._source, text, tuple(self._headings.values())))
+            self._headed = None
 
     def _row(self, cells: list[str]) -> str:
         """Write a row so that it stands alone, each cell after its column's name."""

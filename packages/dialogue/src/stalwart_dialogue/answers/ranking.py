@@ -26,11 +26,11 @@ _PASSAGE, _HEADING, _BEFORE, _REFERRED = 0.9, 0.8, 0.2, 0.7
 _KIN, _FRAMING = 0.5, 0.3
 # What is added for each pair of words, and each common word, that a sentence shares with the question.
 _PHRASE, _ECHO = 0.5, 0.7
-# The share that is added for holding the wanted sort of answer.
-_SORT = 0.2
+# The share that is added for holding the wanted sort of answer, and for covering the whole question.
+_SORT, _WHOLE = 0.2, 1.0
 # How far a term counts towards the floor where only the rest of the passage holds it.
 _AROUND = 0.7
-_READ_AGAIN, _MOST_TERMS, _KIN_LETTERS, _MOST_KIN = 20, 48, 5, 4
+_READ_AGAIN, _MOST_TERMS, _KIN_LETTERS, _MOST_KIN = 8, 48, 5, 4
 
 
 class Lists(NamedTuple):
@@ -96,16 +96,15 @@ class Ranker:
         self._by_passage = _Postings(sentences.terms, self._passage_of[owners], passages, size, _B_PASSAGE)
         self._by_heading = _Postings(headings.terms, headings.owners(), passages, size, 0)
 
-    def best(self, question: str, k: int) -> list[Ranked]:
+    def best(self, question: str, k: int, floor: float) -> list[Ranked]:
         asked = self._analyser.terms(question)[:_MOST_TERMS]
         framing = self._analyser.framing(question)
-        #: For each of the question's terms, its weight, and the share of it that each indexed term earns.
-        wanted: list[tuple[float, dict[int, float]]] = []
+        wanted: list[_Term] = []
         weights: dict[int, float] = {}
         for term in dict.fromkeys(asked):
             forms = self._forms(term)
             weight = self._by_sentence.rarity(next(iter(forms), None)) * (_FRAMING if term in framing else 1)
-            wanted.append((weight, forms))
+            wanted.append(_Term(weight, forms, 0 if term in framing else weight))
             for number, share in forms.items():
                 weights[number] = max(weights.get(number, 0), weight * share)
         if not weights:
@@ -117,7 +116,7 @@ class Ranker:
         reading = _Question(wanted, set(words), set(pairwise(words)), self._analyser.wanted(question))
         read = [(*self._read_again(number, float(scores[number]), reading), number) for number in chosen]
         read.sort(key=lambda each: (-each[0], each[2]))
-        return [Ranked(number, covered) for rank, covered, number in read[:k] if rank > 0]
+        return [Ranked(number, covered) for rank, covered, number in read if rank > 0 and covered >= floor][:k]
 
     def _forms(self, term: str) -> dict[int, float]:
         """Give a term's own number, and those of its kin that the stemmer keeps apart: "deliver" and "deliveri"."""
@@ -148,16 +147,17 @@ class Ranker:
         first, last = np.searchsorted(self._passage_of, (passage, passage + 1))
         around = set(self._sentences.terms[self._sentences.starts[first] : self._sentences.starts[last]].tolist())
         covered = total = 0.0
-        for weight, forms in question.terms:
+        for weight, forms, counts in question.terms:
             own, headed, near, far = (_share(forms, held) for held in (terms, heading, before, around))
             score += weight * carried * near * (1 - own)
-            covered += weight * max(own, headed, near * carried, far * _AROUND)
-            total += weight
+            covered += counts * max(own, headed, near * carried, far * _AROUND)
+            total += counts
         score += _PHRASE * len(question.pairs.intersection(pairwise(words)))
         score += _ECHO * len(self._analyser.common.intersection(words) & question.words)
         if question.sort and self._analyser.gives(text, words, question.sort, question.words):
             score *= 1 + _SORT
-        return score, covered / total
+        covered = covered / total if total else 0
+        return score * (1 + _WHOLE * covered), covered
 
 
 def _highest(scores: NDArray[np.float32], count: int) -> list[int]:
@@ -180,8 +180,16 @@ def _share(forms: dict[int, float], held: Container[int]) -> float:
     return 0
 
 
+class _Term(NamedTuple):
+    weight: float
+    #: The share of it that each indexed term earns.
+    forms: dict[int, float]
+    #: Its weight towards the floor.
+    counts: float
+
+
 class _Question(NamedTuple):
-    terms: list[tuple[float, dict[int, float]]]
+    terms: list[_Term]
     #: Its words, and those that stand side by side.
     words: set[str]
     pairs: set[tuple[str, str]]

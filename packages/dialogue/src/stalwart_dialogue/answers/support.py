@@ -7,7 +7,7 @@ from stalwart_agents.language.tokens import Tokens
 from stalwart_dialogue.answers.documents import Passage
 from stalwart_dialogue.answers.terms import Analyser
 from stalwart_dialogue.prose.sentences import sentences
-from stalwart_dialogue.prose.values import Stated, held, is_held, read_tokens, stated
+from stalwart_dialogue.prose.values import Stated, held, is_held, is_written_as, read_tokens, stated
 from stalwart_dialogue.prose.words import is_negation, words_for
 
 #: The least share of a sentence's terms that its passages must hold, for it to be drawn from them at all.
@@ -47,9 +47,25 @@ class Text:
                 after = [
                     term for word in self.tokens.plain[value.end : value.end + 2] for term in self._analyser.terms(word)
                 ]
-                unit = value.currency or next((term for term in after if term in units), None)
+                unit = value.currency or next((units[term] for term in after if term in units), None)
+                if "%" in self.tokens.raw[value.end - 1] + self.tokens.gaps[value.end]:
+                    unit = "%"
                 found.update([(value.key, unit)] if unit else ())
         return found
+
+    @cached_property
+    def units(self) -> dict[str, str]:
+        """The unit of each term that names one, with or without a number: "a week"."""
+        return {term: self._analyser.units[term] for term in self.terms if term in self._analyser.units}
+
+    @cached_property
+    def opposites(self) -> set[str]:
+        """The terms that its words deny by a prefix: "eligible" for "ineligible"."""
+        words = self._analyser.words(self.text)
+        roots = (
+            word.removeprefix(prefix) for word in words for prefix in self._analyser.denying if word.startswith(prefix)
+        )
+        return {self._analyser.term(root) for root in roots if len(root) > 4}
 
     @cached_property
     def names(self) -> set[str]:
@@ -73,7 +89,7 @@ class Text:
         return [
             (
                 set(self._analyser.terms(" ".join(word for word in words if not is_negation(word, self.language)))),
-                any(is_negation(word, self.language) for word in words),
+                any(is_negation(word, self.language) or word.startswith("non-") for word in words),
             )
             for words in found
         ]
@@ -94,7 +110,8 @@ def unsupported(sentence: Text, sources: list[Source]) -> str | None:
     terms = set().union(*(source.terms for source in sources))
     for value in sentence.values:
         article = value.key == 1 and sentence.tokens.plain[value.start] in words_for("common", sources[0].language)
-        if not is_held(value, keys) and not article:
+        weekly = value.sort == "relative" and f"{sentence.tokens.plain[value.end - 1]}s" in keys  # "on Saturdays"
+        if not (is_held(value, keys) or article or weekly):
             return (
                 "date"
                 if value.sort in ("date", "time", "relative")
@@ -103,22 +120,36 @@ def unsupported(sentence: Text, sources: list[Source]) -> str | None:
                 else value.sort
             )
     measures = set().union(*(source.measures for source in sources))
-    measured = {number for number, _ in measures}
-    if any(number in measured for number, _ in sentence.measures - measures):
+    for number, unit in sentence.measures:
+        theirs = {other for figure, other in measures if figure == number}
+        if theirs and not any(is_written_as(unit, other) or is_written_as(other, unit) for other in theirs):
+            return "amount"
+    if not set(sentence.units.values()) <= {unit for source in sources for unit in source.units.values()}:
         return "amount"
     if not sentence.names <= terms:
         return "name"
-    if len(sentence.terms & terms) < _LEAST_SHARED * len(sentence.terms) or not sentence.terms:
+    if len(sentence.terms & terms | set(sentence.units)) < _LEAST_SHARED * len(sentence.terms) or not sentence.terms:
         return "unrelated"
     return "negation" if _turns_round(sentence, sources) else None
 
 
 def _turns_round(sentence: Text, sources: list[Source]) -> bool:
     """Say whether a clause has gained or lost a negation, against the clauses of the passages that are most like it."""
+    held_terms = set().union(*(source.terms for source in sources))
+    if sentence.terms - held_terms and any(
+        (sentence.opposites - sentence.terms) & source.terms - source.opposites
+        or (sentence.terms - held_terms) & source.opposites
+        for source in sources
+    ):
+        return True
     theirs = [clause for source in sources for each in source.sentences for clause in each.clauses]
     for terms, negated in sentence.clauses:
         most = max((len(terms & other) for other, _ in theirs), default=0)
         alike = {other_negated for other, other_negated in theirs if len(terms & other) == most}
         if negated not in alike and (negated or most > 1 or most == len(terms) > 0):
+            return True
+        # "Meals and alcohol are paid for" takes in the whole of "alcohol is not paid for".
+        denied = (other for other, other_negated in theirs if other_negated and len(other) > 1 and other <= terms)
+        if not negated and any(not any(other <= each for each, no in theirs if not no) for other in denied):
             return True
     return False

@@ -40,7 +40,9 @@ class Analyser:
         self._stemmer = Stemmer.Stemmer(data["stemmer"], 0)
         # One stemmer cannot serve two threads at once.
         self._lock = threading.Lock()
-        self.units = frozenset(self.terms(data["units"]))
+        #: The unit that each term names.
+        self.units = {term: names[0] for names in map(str.split, data["units"]) for term in self.terms(" ".join(names))}
+        self.denying: list[str] = data["denying"].split()
 
     def words(self, text: str) -> list[str]:
         """List a text's words in lower case and without accents, which people leave out of questions."""
@@ -59,12 +61,16 @@ class Analyser:
         return [term for word in self.words(text) if (term := self.term(word))]
 
     def framing(self, question: str) -> set[str]:
-        return {self.term(word) for word in self.words(question) if word in self._framing}
+        """Give the terms that say how a question is put, and not what it is about."""
+        words = self.words(question)
+        return set(map(self.term, [*self._framing.intersection(words), *self._asking(words).split()]))
 
     def wanted(self, question: str) -> str | None:
-        words = self.words(question)
+        return self._asked.get(self._asking(self.words(question)))
+
+    def _asking(self, words: list[str]) -> str:
         phrases = (" ".join(words[at : at + size]) for at in range(len(words)) for size in (3, 2, 1))
-        return next((self._asked[phrase] for phrase in phrases if phrase in self._asked), None)
+        return next((phrase for phrase in phrases if phrase in self._asked), "")
 
     def gives(self, sentence: str, words: list[str], wanted: str, asked: set[str]) -> bool:
         """Say whether a sentence holds something of the wanted sort, other than the question's own words."""
