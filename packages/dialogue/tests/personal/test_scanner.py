@@ -46,6 +46,19 @@ def found(text, scanner=SCANNER):
         ("phone", "{}", "212-555-0147 x12"),
         ("phone", "Tel. {}", "555 0147"),
         ("phone", "Me liga no {}", "987654321"),
+        ("phone", "My number is {}", "07700900123"),
+        ("phone", "meu número é {}", "11987654321"),
+        ("phone", "https://wa.me/{}", "5511987654321"),
+        ("phone", "Ana, {}, Leeds", "07911 123456"),
+        ("phone", "{}", "0044 20 7946 0958"),
+        (
+            "phone",
+            "| Name | Phone | Order |\n|---|---|---|\n| Jo of the north sales team | {} | 4155552672 |",
+            "4155552671",
+        ),
+        ("card", "Your order number is {}", "4111111111111111"),
+        ("iban", "IBAN{}", "DE89  3704  0044  0532  0130  00"),
+        ("email", "{}", "jo\\_smith@acme.co.uk"),
         ("phone", "{} (office)", "61 23 45 67"),
     ],
 )
@@ -70,6 +83,11 @@ def test_each_kind_is_found_whole_as_people_write_it(kind, around, value):
         "tracking id 577338937201",
         "We text 1 000 000 people",
         "1001 1002 1003",
+        "Your order number is 577338937201, and the reference is 3530111333300000000",
+        "The answer is 12345678. I sent a message about 12345678. The text has 1234567 characters",
+        "Call 0900-1700, or ring 9.00-17.30",
+        "Lancet 12 (2019) 1034-1045",
+        "US$ 4000000000000002",
     ],
 )
 def test_other_figures_and_placeholders_pass(text):

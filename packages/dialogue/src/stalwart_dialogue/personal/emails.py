@@ -7,8 +7,8 @@ from stalwart_dialogue.personal.findings import Finding
 from stalwart_dialogue.personal.words import listed
 
 _DOMAIN = re.compile(r"[@＠]((?:[^\W_][\w-]{0,62}+\.){1,8}(?:xn--[a-z0-9-]{2,59}|[^\W\d_]{2,24}))(?![^\W_])")
-# Matched against the text before the @, reversed. RFC 5321 allows 64 characters.
-_LOCAL = re.compile(r"[\w.%+'’-]{0,63}[^\W_]")
+# Matched against the text before the @, reversed. RFC 5321 allows 64 characters, and Markdown escapes a _.
+_LOCAL = re.compile(r"[\w.%+'’\\-]{0,63}[^\W_]")
 _REMOTE = re.compile(r":[\w~/.-]+/")
 
 

@@ -23,7 +23,7 @@ _UNUSUAL = re.compile(f"[{''.join(map(chr, _PLAIN))}]")
 _RUN = re.compile(r"[0-9](?:[0-9]++|(?:\) ?-?| ?\(|[./-]| {1,2}| ?- )(?=[0-9]))*+")
 _GROUP = re.compile(r"[0-9]+")
 _CHUNK = re.compile(r"[^ /]+")
-_IBAN = re.compile(r"(?<![^\W_])[A-Za-z]{2}[0-9]{2}(?:[ -]?[A-Za-z0-9]){11,30}")
+_IBAN = re.compile(r"(?:(?<![^\W_])|(?<=IBAN))[A-Za-z]{2} ?[0-9]{2}(?:[ .-]{0,2}[A-Za-z0-9]){11,30}")
 # HMRC's manual NIM39110 lists the letters and prefixes that are never used.
 _NINO = re.compile(
     r"(?<![^\W_])(?!BG|GB|KN|NK|NT|TN|ZZ)[A-CEGHJ-PR-TW-Z][A-CEGHJ-NPR-TW-Z](?:[ -]?[0-9]{2}){3}[ -]?[A-D](?![^\W_])",
@@ -34,6 +34,7 @@ _EXTENSION = re.compile(r" ?(?:x|ext\.? ?|ramal )[0-9]{1,6}(?![^\W_])", re.IGNOR
 # A run that is one part of a longer token: a UUID, a hash, a decimal, a time.
 _JOINED_BEFORE = re.compile(r"(?<=[^\W_])|(?<=[0-9a-f]{4}-)(?<=[0-9].{4}|.[0-9].{3}|..[0-9]..|...[0-9].)")
 _JOINED_AFTER = re.compile(r"[^\W_]|-[0-9a-f]{4}")
+_SIGNS = frozenset("$£€¥")
 _MOST_GROUPS = 8
 
 
@@ -60,10 +61,10 @@ def _coded(text: str, digits: int) -> Finding | None:
     if found := _NINO.match(text, start):
         return Finding("uk_nino", start, found.end())
     if found := _IBAN.match(text, start):
-        places = [at for at in range(start, found.end()) if text[at] not in " -"]
+        places = [at for at in range(start, found.end()) if text[at] not in " .-"]
         places = places[: _iban_length(found[0][:2].upper())]
         # A country's own check digits are left out: a mistyped account is still somebody's.
-        if places and iban.is_valid(text[start : places[-1] + 1], check_country=False):
+        if places and iban.is_valid("".join(text[at] for at in places), check_country=False):
             return Finding("iban", start, places[-1] + 1)
     return None
 
@@ -117,9 +118,9 @@ def _number(text: str, start: int, end: int, label: str, cut: bool = False) -> F
         else int(opening[-1:] == "+" or (opening[-1:] == "(" and ")" in written))
     )
     if not lead and len(digits) >= 12 and _card_shaped(written, groups, cut) and luhn.is_valid(digits):
-        issued = digits.startswith(_prefixes(len(digits))) and not joined
         near = cue(text, start, end, label)
-        if near == "card" or (issued and (near != "code" or len(digits) > 15 or len(groups) > 1)):
+        issuers = _prefixes("major" if near == "code" and len(groups) == 1 else "cards", len(digits))
+        if near == "card" or (digits.startswith(issuers) and not joined and _SIGNS.isdisjoint(opening)):
             return Finding("card", start, end)
     if cut and not lead:
         return None
@@ -145,5 +146,5 @@ def _card_shaped(written: str, groups: list[str], cut: bool) -> bool:
 
 
 @cache
-def _prefixes(length: int) -> tuple[str, ...]:
-    return tuple(data()["cards"][str(length)].split())
+def _prefixes(issuers: str, length: int) -> tuple[str, ...]:
+    return tuple(data()[issuers].get(str(length), "").split())

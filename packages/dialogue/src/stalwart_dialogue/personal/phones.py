@@ -13,6 +13,8 @@ _SOMETHING_ELSE = re.compile(
     r"|(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])(?:\.|$)){4}"  # an IP address
     r"|[0-9]+\.[0-9]{1,3}|[0-9]\.[0-9]+|[0-9]{1,3}(?:\.[0-9]{3}){2,3}(?<=000)"  # a decimal, or thousands
     r"|(?:1[5-9]|20)[0-9]{2} ?[-/] ?(?:1[5-9]|20)[0-9]{2}"  # years
+    r"|(?:[0-9]{1,3} ?)?\((?:19|20)[0-9]{2}\) [0-9]{1,4}-[0-9]{1,4}"  # a year and pages
+    r"|[012]?[0-9]\.[0-5][05] ?- ?[012]?[0-9]\.[0-5][05]|[01][0-9][03]0 ?- ?[012][0-9][03]0"  # opening hours
     r"|[0-9]{3}-[0-9]{2}-[0-9]{4}"  # a US Social Security number
 )
 # Ways of grouping that little but a phone is written in.
@@ -36,6 +38,8 @@ def is_phone(text: str, start: int, end: int, digits: str, near: str | None, cut
     if _SOMETHING_ELSE.fullmatch(written) or (text[end : end + 1] in (",", ":") and text[end + 1 : end + 2].isdigit()):
         return False
     if near == "phone":
+        return True
+    if written.startswith("00") and not written.isdecimal() and near is None and _dialable("+" + digits[2:], True):
         return True
     if _PHONE_FORM.fullmatch(written):
         return near is None or "(" in written or _dialable(digits, True)
@@ -67,7 +71,7 @@ def _grouped_as_dialled(written: str, digits: str) -> bool:
             parsed = phonenumbers.parse(digits, region)
         except phonenumbers.NumberParseException:
             continue
-        if phonenumbers.is_valid_number_for_region(parsed, region):
+        if phonenumbers.is_valid_number(parsed):
             usual = re.findall(r"[0-9]+", phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.NATIONAL))
             if usual[0] == groups[0] or usual[-2:] == groups[-2:]:
                 return True
