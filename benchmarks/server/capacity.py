@@ -42,11 +42,12 @@ def issue_refund(order_id: str, amount: int):
 
 
 def serve(storage):
-    """Be the replica. The plain route is FastAPI as it is usually written, on the server's own connections."""
+    """Be the replica. One row is committed by a usual FastAPI route, and by a bare one that is made as ours are."""
     import sqlalchemy as sa
 
     from stalwart_client import Client
     from stalwart_server import create_app, running
+    from stalwart_server.endpoint import Endpoint
 
     app = create_app(storage, api_token=API)
     service = app.state.service
@@ -57,11 +58,12 @@ def serve(storage):
     insert, lock = sa.insert(rows), "rows" if service.store.is_sqlite else None
 
     @app.post("/one-row")
-    def one_row(body: dict) -> dict:
+    def one_row(body: dict):
         with service.store.transaction(lock) as transaction:
             transaction.execute(insert, {"body": str(body)})
         return {"decision": "allow"}
 
+    app.state.api.add(Endpoint("POST", "/one-row-bare", "", lambda asked: one_row(asked.message), dict, dict))
     running.serve(app, running.listen("127.0.0.1", 0))
 
 
@@ -76,6 +78,7 @@ def call(tool, words, **more):
 
 CASES = {
     "one row": ("/one-row", call("get_order", "show")),
+    "one row, bare": ("/one-row-bare", call("get_order", "show")),
     "a read": ("/v1/tool-checks", call("get_order", "show")),
     "a write": ("/v1/tool-checks", call("cancel_order", "cancel")),
     "a write under a limit": ("/v1/tool-checks", call("issue_refund", "refund 20 on", amount=20)),
@@ -91,10 +94,11 @@ async def load(port, path, body, seconds, connections):
             if n % CALLS == 0:
                 session = uuid4().hex
             if (started := time.perf_counter()) > end:
-                return link.close()
+                break
             status, answer = await link.post(path, body(session, n % CALLS), key=uuid4().hex)
             assert (status, answer.get("decision")) == (200, "allow"), answer
             waits.append(time.perf_counter() - started)
+        link.close()
 
     await asyncio.gather(*(work() for _ in range(connections)))
     return sorted(waits)

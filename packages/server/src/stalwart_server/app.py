@@ -78,7 +78,8 @@ def new_app(desk: Desk, hosts: Collection[str], *closers: Callable[[], object]) 
 
     # FastAPI's pages for the document would load scripts from outside.
     app = FastAPI(docs_url=None, redoc_url=None, lifespan=lifespan)
-    app.state.service, api = desk, Api(app, desk.tokens)
+    api = Api(app, desk.tokens)
+    app.state.service, app.state.api = desk, api
     app.openapi = cache(lambda: document(api.endpoints))  # type: ignore[method-assign]
     app.add_middleware(Door, hosts=hosts)
     api.add(Endpoint("GET", "/health", "Answer 200 if the database does.", health, None, dict[str, str], "nothing"))

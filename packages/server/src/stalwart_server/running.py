@@ -29,11 +29,13 @@ def api_token(given: str | None = None) -> str:
 
 def listen(host: str, port: int) -> socket.socket:
     """Take the port, before anything else is changed. Port 0 takes a free one."""
+    if not 0 <= port < 2**16:
+        raise UsageError("--port must be from 0 to 65535")
     try:
         return socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
-    except (OSError, OverflowError) as cause:
+    except OSError as cause:
         raise UsageError(f"cannot listen on {host}:{port} ({cause}): choose another with --port or --host") from None
 
 

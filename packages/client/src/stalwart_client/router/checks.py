@@ -90,7 +90,7 @@ class Checks(Plans):
         with self._rails.hold(rail, session) as records:
             keyed = [] if key is None else [(keys_of(shelf), named(key, "key"))]
             records.fetch((HEADS, agent), (HEADS, DEFAULT_AGENT), (MARKS, session), *keyed)
-            if earlier := records.recall(shelf, key, request, Check):
+            if (earlier := records.recall(shelf, key, request, Check)) is not None:
                 return replace(earlier, arguments=arguments, facts=call.facts)
             if (standing := self._heard.standing(records, conversation)) == "behind":
                 return _refusal(call, "context", _BEHIND)
