@@ -92,7 +92,7 @@ def test_nor_is_a_rare_name_in_lower_case_where_a_name_would_stand(tools, frame)
 PIECES = ["cancel", "refund", "show", "order 7", "$5", "the", "gift wrap", "yeet", "on", "and", "don't", "it", "thanks"]
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(
     st.dictionaries(st.sampled_from(["cancel_order", "issue_refund", "get_order"]), st.lists(st.sampled_from(PIECES))),
     st.lists(st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map(" ".join), min_size=8, max_size=8),

@@ -9,9 +9,9 @@ from stalwart_dialogue.learning.names import value_places
 from stalwart_dialogue.reader.instructions import Reading
 
 #: A phrase needs this many people behind it, in this many different turns.
-MIN_PEOPLE, MIN_TURNS = 3, 2
+MIN_PEOPLE, MIN_TURNS = 3, 3
 #: The least share of the turns with a phrase that must mean its tool.
-MIN_SHARE = 0.85
+MIN_SHARE = 0.9
 # A word is taken for a value if it stands as one in this share of its turns.
 _VALUE_SHARE = 0.5
 

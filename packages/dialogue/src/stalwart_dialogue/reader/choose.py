@@ -22,7 +22,7 @@ _UNASKED = 0.1
 _FAINT, _OUT_OF_REACH = 0.25, -0.5
 _CERTAIN = 20.0
 # For each word of a learnt phrase: how far the other words may favour a rival, and how many may be strange to it.
-_TAUGHT_LEAD, _TAUGHT_STRANGE = 0.3, 1.5
+_TAUGHT_LEAD, _TAUGHT_STRANGE = 0.15, 1.0
 _INFO = frozenset({"info"})
 
 
