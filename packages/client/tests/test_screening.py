@@ -50,3 +50,10 @@ def test_a_match_in_a_rule_sheet_is_named_by_its_line(use):
 
 def test_a_placeholder_passes():
     assert Client().verify_guardrail(SAFE, "pay", "signed_in", tools=tools("Ask jo@example.com")).status == "UNSAT"
+
+
+def test_a_match_in_a_schema_that_cannot_be_used_is_not_kept():
+    broken = {"name": "pay", "inputSchema": {"type": "object", "properties": {"to": {"$ref": "jo@acme.co.uk"}}}}
+
+    with pytest.raises(PersonalDataError, match=r"email at document\.tools\[0\]"):
+        Client().register_catalogue([broken])

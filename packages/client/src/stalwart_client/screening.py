@@ -19,7 +19,17 @@ class Screening:
     def _screen_tools(self, catalogue: Catalogue | None) -> None:
         """Scan all that a model or a server would be told of the tools, whatever shape they came in."""
         tools = catalogue.tools.values() if catalogue else ()
-        listed = [{"name": tool.name, "description": tool.description, "inputSchema": tool.schema} for tool in tools]
+        # A schema that cannot be used is dropped, but the reason quotes it, and is kept.
+        listed = [
+            {
+                "name": t.name,
+                "description": t.description,
+                "inputSchema": t.schema,
+                "server": t.server,
+                "problem": t.broken,
+            }
+            for t in tools
+        ]
         self._screen({"tools": listed})
 
     def _screen_policy(self, policy: Policy) -> None:
