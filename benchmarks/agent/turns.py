@@ -5,6 +5,8 @@ turn, checks the call, logs the decision and words the reply. The two take turns
 of this process. It exits with 1 if Stalwart is slower anywhere.
 
     python benchmarks/agent/turns.py [postgres://…]
+
+Given a database, it measures on that alone.
 """
 
 import os
@@ -112,15 +114,15 @@ def main():
         os.environ["HOME"] = folder
         os.chdir(folder)
         print("store     earlier  call  Agent ms  create_agent ms  faster")
-        met = [*compare("memory", None, InMemorySaver())]
-        with SqliteSaver.from_conn_string("peer.db") as saver:
-            met += compare("sqlite", "sqlite:///ours.db", saver)
-        for url in sys.argv[1:]:
+        if sys.argv[1:]:
             from langgraph.checkpoint.postgres import PostgresSaver
 
-            with PostgresSaver.from_conn_string(url) as saver:
+            with PostgresSaver.from_conn_string(sys.argv[1]) as saver:
                 saver.setup()
-                met += compare("postgres", url, saver)
+                met = [*compare("postgres", sys.argv[1], saver)]
+        else:
+            with SqliteSaver.from_conn_string("peer.db") as saver:
+                met = [*compare("memory", None, InMemorySaver()), *compare("sqlite", "sqlite:///ours.db", saver)]
     return 0 if all(met) else 1
 
 

@@ -87,7 +87,7 @@ class Team:
         checked, receipts = self.rail.catalogue.tools, Receipts(self.rail)
         runners = {name: Runner.of(tool, checked[name], receipts) for name, tool in self.declared.tools.items()}
         self.guard = Guard(self.rail, self._context, "messages", {})
-        self.guard.adopts = False
+        self.guard.owned = True
         undos = {checked[name].undo for node in self.description.nodes for name in node.tools}
         self.guard.undos = [runner for name, runner in runners.items() if name in undos]
         builder, edges = StateGraph(State), [edge for edge in self.description.edges if edge.kind != "turn"]

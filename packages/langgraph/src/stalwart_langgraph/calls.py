@@ -90,7 +90,8 @@ class _Call:
 
     def is_new(self, key: str) -> bool:
         """Say whether a call is plainly no replay. With a database it never is: another worker may have it."""
-        replayable = self.rail.durable or self.place.resuming or self.place.nested or CALLER.get()
+        shared = self.rail.durable and not self.guard.owned
+        replayable = shared or self.place.resuming or self.place.nested or CALLER.get()
         return not replayable and key not in self.thread.started
 
     def paused_after(self, record: CallRecord) -> int | None:

@@ -36,8 +36,8 @@ class Guard:
         if rail is not None and options:
             raise UsageError(f"pass `{next(iter(options))}` to the `Guardrail` itself")
         self.messages_key = messages_key
-        #: Whether the ledger may lack calls that the messages show. Not so where it lives exactly as long as they do.
-        self.adopts = True
+        #: Whether the host owns its threads: one worker has each at a time, and the ledger has heard of all its calls.
+        self.owned = False
         #: Tools that the model is not offered, and that only a rollback may call.
         self.undos: Sequence[BaseTool] = ()
         self._host = context if callable(context) else _checked(context or {})
@@ -100,7 +100,7 @@ class Guard:
             thread.recall(summary, (messages_in(each, self.messages_key) for each in earlier))
         turns, run = thread.read(messages, midway=place.resuming)
         context = {"session": place.session, "turns": turns, "run": run, **host}
-        if self.adopts and place.session not in (None, ""):
+        if not self.owned and place.session not in (None, ""):
             thread.adopt(self.rail, messages, context)
         thread.checkpoint = checkpoint
         return context, thread
