@@ -294,6 +294,12 @@ def fetch(url, verify=True, insecure=False):
         r.get(url, verify=False) !
 def by_default(url, verify=False):
     r.get(url, verify=verify) !
+def serve():
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.verify_mode = ssl.CERT_NONE
+def serve_with_a_cache():
+    uvicorn.run(app, ssl_cert_reqs=ssl.CERT_NONE)
+    redis.Redis(ssl_cert_reqs=ssl.CERT_NONE) !
 jwt.decode(text, verify=False)
 self.check_hostname = False
 # r.get(url, verify=False)

@@ -150,3 +150,23 @@ def test_a_pip_audit_that_is_missing_fails_or_skips_is_never_clean(body):
     hunt = check("b==1", advisories=None)
 
     assert (hunt.passed, len(hunt.undecided)) == (False, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "problem"),
+    [
+        ("pyproject.toml", "[project]\ndynamic = ['optional-dependencies']", "not all listed"),
+        ("pyproject.toml", "[tool.uv]\ndev-dependencies = ['a==1']", "not all listed"),
+        ("pyproject.toml", "[tool.poetry.group.docs.dependencies]\na = '1'", "not all listed"),
+        ("pyproject.toml", "[tool.hatch.envs.default]\ndependencies = ['a==1']", "not all listed"),
+        ("package-lock.json", '{\n"name": "a",\n"lockfileVersion": 3\n}', "is JSON, and only these are read"),
+        ("Pipfile.lock", '{"default": {}}', "is JSON, and only these are read"),
+        ("requirements.lock", "# Rye's name for it.\na>=1", "`a` has no exact version"),
+    ],
+)
+def test_packages_that_are_listed_in_another_way_are_never_passed_over(tmp_path, name, text, problem):
+    (tmp_path / name).write_text(text)
+
+    (undecided,) = check_dependencies(tmp_path / name, advisories=tmp_path).undecided
+
+    assert problem in undecided.message

@@ -14,6 +14,8 @@ from stalwart_agents.errors import InputError, Location
 from stalwart_agents.files import read_text
 
 _INCLUDE = re.compile(r"(?:-r|--requirement)[\s=]*(.+)")
+_FORMATS = "requirements.txt, pyproject.toml, uv.lock or poetry.lock"
+_MANAGERS = ("poetry", "uv", "pdm", "rye", "hatch", "pixi")
 _PIN = "pin it with `==`, or check a lock file"
 
 
@@ -27,7 +29,9 @@ def read_lock(file: Path, within: tuple[Path, ...] = ()) -> Iterator[Pin | Input
     """Give each pinned package, and an error for each part of the file that pins none."""
     try:
         text = read_text(file)
-        if file.suffix.lower() not in (".toml", ".lock"):
+        if text.lstrip().startswith("{"):
+            raise InputError(f"is JSON, and only these are read: {_FORMATS}", Location(str(file)))
+        if file.suffix.lower() != ".toml" and not re.search(r"(?m)^\[", text):
             yield from _requirements(file, text, within)
         elif "package" in (document := tomllib.loads(text)):
             yield from _locked(file, text, document["package"])
@@ -36,9 +40,9 @@ def read_lock(file: Path, within: tuple[Path, ...] = ()) -> Iterator[Pin | Input
     except InputError as error:
         yield InputError(f"the file {error.problem}", error.at)
     except tomllib.TOMLDecodeError as error:
-        yield InputError(f"the file is not valid TOML ({error})", Location(str(file)))
+        yield InputError(f"the file is not valid TOML ({error}): give {_FORMATS}", Location(str(file)))
     except (KeyError, TypeError, AttributeError):
-        yield InputError("the file is not laid out as pyproject.toml, uv.lock or poetry.lock is", Location(str(file)))
+        yield InputError(f"the file is not laid out as {_FORMATS} is", Location(str(file)))
 
 
 def _pin(name: str, version: str, at: Location) -> Pin | InputError:
@@ -97,9 +101,17 @@ def _locked(file: Path, text: str, packages: list[dict[str, Any]]) -> Iterator[P
             yield _pin(package["name"], package["version"], at)
 
 
+def _keys(table: object) -> Iterator[str]:
+    """Give the keys that have a value, at any depth."""
+    for key, value in table.items() if isinstance(table, dict) else ():
+        if value:
+            yield from (key, *_keys(value))
+
+
 def _project(file: Path, text: str, document: dict[str, Any]) -> Iterator[Pin | InputError]:
     project, lines = document.get("project", {}), _lines(text, r"""(?=(?:"([^"]+)"))""")
-    if "dependencies" in project.get("dynamic", ()) or "dependencies" in document.get("tool", {}).get("poetry", {}):
+    elsewhere = [*project.get("dynamic", ()), *_keys({name: document.get("tool", {}).get(name) for name in _MANAGERS})]
+    if any(re.fullmatch("(dev-|optional-|extra-)?dependencies", key) for key in elsewhere):
         yield InputError(
             "the dependencies are not all listed under `[project]`: check a lock file", Location(str(file))
         )

@@ -27,6 +27,16 @@ def _is_opted_into(node: SgNode) -> bool:
     return False
 
 
+def _is_served(source: Source, node: SgNode) -> bool:
+    """Say whether this sets up a server, to which `CERT_NONE` means only that its clients need no certificate."""
+    around = node.ancestors()
+    if any(source.callee(each).startswith("uvicorn.") for each in around if each.kind() in syntax.CALLS):
+        return True
+    definition = next((each for each in reversed(around) if each.kind().endswith("_definition")), source.root)
+    sides = set(re.findall(r"PROTOCOL_TLS_\w+|\w+_AUTH\b|create_default_context\(\)", definition.text()))
+    return bool(sides) and sides <= {"PROTOCOL_TLS_SERVER", "CLIENT_AUTH"}
+
+
 def tls_off(source: Source) -> Iterator[Fault]:
     def sets(name: str, value: SgNode, rules: str) -> bool:
         values = source.values(value)
@@ -37,6 +47,8 @@ def tls_off(source: Source) -> Iterator[Fault]:
     for name, target, value, node in source.settings:
         # An object's own field of this name configures nothing by itself.
         if not _TLS_NAMES.search(name) or target.text() in ("self.check_hostname", "self.verify_mode"):
+            continue
+        if name.endswith(("cert_reqs", "verify_mode")) and _is_served(source, node):
             continue
         on_client = target.kind() in syntax.MEMBERS and listed(source.name(inner(target)[0]), "tls_clients")
         if sets(name, value, "tls_off") or (on_client and sets(name, value, "tls_off_in_client")):

@@ -56,7 +56,7 @@ lists:
   # What else stands beside such a name: where a secret is kept, or a field's label, type, rule or encoding.
   not_secrets:
     - '\w+://.*|[.~]?/\w+[/.].*|(arn:aws|projects/).*|[a-z]+([-_/][a-z]+)*[-_/]v\d+|[a-z]+(/[a-z]+)+|0x[0-9a-fA-F]{40}'
-    - '[A-Z][a-z]+:?|(required|optional|nullable|hidden)\b.*|\^.*\$|[A-Za-z]+(\(\d*\)|\[.*\])'
+    - '[A-Z][a-z]+:?|#[a-z]+([-_][a-z]+)*|(required|optional|nullable|hidden)\b.*|\^.*\$|[A-Za-z]+(\(\d*\)|\[.*\])'
     - '(?i)base(32|64)|sha-?\d+|oauth2|argon2\w*|bcrypt|[hre]s(256|384|512)'
   # Calls that take a user's name and then a password.
   logins: ['.*\b(HTTP(Basic|Digest|Proxy)Auth|BasicAuth|DigestAuth|SetBasicAuth|basic_auth|UserPassword|login)']

@@ -32,7 +32,7 @@ def _is_credential(text: str, *, chosen: bool) -> bool:
         return False
     if _is_random(text):
         return True
-    plain = re.fullmatch(r"#?[A-Za-z_.:/@\[\]-]+", text)
+    plain = re.fullmatch(r"[A-Za-z_.:/@\[\]-]+", text)
     is_name = re.fullmatch(r"[A-Z0-9]+(_[A-Z0-9]+)+|[a-z0-9]+(\.\w+)+", text) or (plain and _STOCK.fullmatch(text))
     return chosen and not is_name and any(map(str.isalnum, text)) and len(set(text)) > 3
 

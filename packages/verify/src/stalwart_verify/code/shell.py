@@ -69,6 +69,7 @@ class _Taint:
         self.types = Types(source)
         self.clean: set[SgNode] = set()
         self.nested: set[SgNode] = set()  # Texts that were read as part of a longer one.
+        self.held: dict[SgNode, list[Binding]] = {}
         self.passes: dict[SgNode, bool] = {}
 
     def argument_in(self, node: SgNode) -> SgNode | None:
@@ -82,8 +83,10 @@ class _Taint:
 
     def bindings(self, node: SgNode) -> list[Binding]:
         """Give the values that a variable may hold, less those that have passed a test since."""
-        tested = self.tests.passed_at(node)
-        return [each for each in self.source.bindings(node) if start(each.target) > tested]
+        if node not in self.held:
+            tested = self.tests.passed_at(node)
+            self.held[node] = [each for each in self.source.bindings(node) if start(each.target) > tested]
+        return self.held[node]
 
     def is_argument(self, node: SgNode) -> bool:
         is_whole_text = self.quoting_helps and node not in self.nested
