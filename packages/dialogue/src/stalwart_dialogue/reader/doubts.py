@@ -53,6 +53,11 @@ class Doubts:
         doubt = next(self._values(), "") or next(self._wording(), "")
         return doubt or ("the answer says more than was asked" if any(more) or asks else "")
 
+    @property
+    def is_ordered(self) -> bool:
+        """Whether some clause is a direct order for it, in a turn that forbids nothing."""
+        return not self.turn.is_negative and any(map(self._is_order, self._clauses))
+
     def _free(self, places: range) -> list[int]:
         return [at for at in places if at not in self.filling.taken and at not in self.turn.quoted]
 

@@ -122,6 +122,16 @@ class Profile:
         return self.nouns(self.name.rpartition("__")[2])
 
     @cached_property
+    def unclear_verb(self) -> str | None:
+        """The stem of the verb that opens the name of a tool whose kind is a guess: `defrost_freezer`."""
+        first, *rest = words_in(self.name) or [""]
+        entry = self._lexicon.entry(first)
+        is_verb = (
+            rest and entry.parts[:1] in "v" and first not in self._lexicon.stop and not self._lexicon.is_looking(first)
+        )
+        return entry.stem if is_verb and self.tool.kind != "read" and self.tool.notes else None
+
+    @cached_property
     def topic(self) -> list[str]:
         """What "it" stands for after a call: the thing that its first argument names, or else its own nouns."""
         named = [slot for slot in self.slots[:1] if slot.required and (slot.holds == "id" or slot.noun)]

@@ -220,7 +220,9 @@ class Reading:
         if self._was_taught and profile.tool.kind != "read":
             return "the reading rests on a learnt phrase"  # So no thumb can teach us to run a write.
         if not profile.changes:
-            return ""
+            # It may be a write for all we know, so where its own verb is used, that must be as an order.
+            is_spoken_of = profile.unclear_verb in self.turn.stems and not Doubts(profile, request, filling).is_ordered
+            return NOT_ASKED if is_spoken_of and not is_answer else ""
         inner = (part for part in self.turn.parts if request.part.start < part.start < request.part.end)
         if any(self.request(part).asks_other_than(profile) for part in inner):
             return "the turn also asks for something else"

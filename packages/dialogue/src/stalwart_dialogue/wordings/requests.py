@@ -49,7 +49,9 @@ def own(profile: Profile, lexicon: Lexicon) -> Request | None:
         verb, nouns = "".join(name[:1]), name[1:]
     if not language.head_last:
         verb, nouns = _in_portuguese(verb, nouns, language)
-    if not (verb and nouns and (verb.split()[0] in language.verbs or "v" in lexicon.entry(verb).parts)):
+    # The first word of `tire_pressure` could be a verb, but nothing says that it is one.
+    may_be_verb = profile.unclear_verb or (profile.changes and "v" in lexicon.entry(verb).parts)
+    if not (verb and nouns and (verb.split()[0] in language.verbs or may_be_verb)):
         return None
     has_id = not profile.lists and any(slot.holds == "id" and slot.required for slot in profile.slots)
     is_new = not profile.action.kinds.isdisjoint(("create", "add", "book", "buy", "send"))

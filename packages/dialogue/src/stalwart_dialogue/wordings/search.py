@@ -85,8 +85,9 @@ class _Asked:
         return self._rail.check_call({"tool": tool, "arguments": {}}, {"turns": [turn]}).proceed
 
     def unlocked_by(self, turn: str) -> list[str]:
-        """List the writes that pass after a turn."""
-        return sorted(name for names in self._alike.values() if self.passes(names[0], turn) for name in names)
+        """List the writes that pass after a turn, less those listed before: one wording is enough to show each."""
+        unlocked = [action for action, names in self._alike.items() if self.passes(names[0], turn)]
+        return sorted(name for action in unlocked for name in self._alike.pop(action))
 
 
 def search_wordings(
