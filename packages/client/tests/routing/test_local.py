@@ -4,6 +4,7 @@ import json
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
@@ -14,6 +15,8 @@ from hypothesis import strategies as st
 
 from stalwart_agents.client import Client, LocalRouter
 from stalwart_agents.errors import StorageError, UsageError
+from stalwart_client.router.heard import MARK_LIFE
+from stalwart_client.router.records import KEY_LIFE
 
 ALLOW = [{"action": "cancel_order", "allow": True}]
 HERE = Path(__file__).parent
@@ -123,10 +126,11 @@ def test_a_store_that_fails_refuses(tools):
             client.catalogue_versions()
 
 
-def test_a_store_of_format_1_opens_whole():
+def test_a_store_of_format_1_opens_whole(monkeypatch):
     with closing(sqlite3.connect("old.db")) as connection:
         connection.executescript((HERE / "router-format-1.sql").read_text(encoding="utf-8"))
     stored = json.loads((HERE / "session-format-1.json").read_text(encoding="utf-8"))
+    monkeypatch.setattr(time, "time", lambda: stored["opened_at"] + 60)
 
     with Client(storage="sqlite:///old.db") as client:
         bundle, chat = client.catalogue("desk"), client.session_from_json(stored)
@@ -137,6 +141,48 @@ def test_a_store_of_format_1_opens_whole():
         assert cancel(chat).proceed
         assert len(client.router.feedback_records("desk")) == 3
         assert client.scans("shop")[0].findings[0].triage == "accepted"
+
+
+@pytest.mark.parametrize("sort", ["memory", "sqlite", "postgres"])
+def test_keys_and_notes_are_deleted_in_time_and_that_loosens_nothing(tools, new_storage, monkeypatch, sort):
+    monkeypatch.setattr("stalwart_client.router.sql.SWEEP_EVERY", 1)
+    with Client(storage=new_storage(sort) or "memory") as client:
+        client.register_catalogue(tools, rules=ALLOW)
+        chat, start = client.session(), time.time()
+        plan, old = chat.read("cancel order 7"), chat.to_json()
+        chat.read("no, don't cancel it")
+
+        def after(seconds):
+            monkeypatch.setattr(time, "time", lambda: start + seconds)
+            client.feedback(plan, up=True, key=f"sweep at {seconds}")
+            return client.feedback(plan, up=True, key="k"), cancel(client.session_from_json(old)).decision
+
+        assert [after(each) for each in (0, KEY_LIFE - 60, KEY_LIFE + 60, MARK_LIFE + 60)] == [
+            (2, "refuse"),
+            (2, "refuse"),
+            (5, "refuse"),
+            (7, "confirm"),
+        ]
+
+
+def test_a_check_is_one_transaction_and_a_failed_commit_leaves_nothing(tools, database, monkeypatch):
+    with Client(storage=database) as client:
+        client.register_catalogue(tools, rules=ALLOW)
+        chat, store, begun = client.session(), client.router.database.store, []
+        chat.read("cancel order 7 and order 8")
+        cancel(chat, "8")
+        with monkeypatch.context() as patched:
+            patched.setattr(time, "monotonic", lambda: 0)  # What is in force is looked up once a second.
+            chat.check_tool_call("list_orders")
+            patched.setattr(store, "begin", lambda lock, begin=store.begin: begun.append(lock) or begin(lock))
+            patched.setattr("stalwart_agents.store.Transaction.commit", fail)
+
+            assert (cancel(chat).decision, len(begun)) == ("refuse", 1)
+        assert cancel(chat).proceed
+
+
+def fail(_):
+    raise StorageError("under test", "the disk is full")
 
 
 TURNS = ["cancel order 7", "don't cancel order 7", "never mind", "cancel order 8, not 7", "thanks", "stop"]

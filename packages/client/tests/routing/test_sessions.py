@@ -11,6 +11,7 @@ import pytest
 
 from stalwart_agents.cli import main
 from stalwart_agents.errors import ApprovalError, UsageError
+from stalwart_client.router.messages import Call, Conversation
 
 ALLOW = [{"action": ["cancel_order", "issue_refund"], "allow": True}]
 ORDERS = [{"id": "A-1", "item": "desk lamp", "total": 19.99}, {"id": "A-2", "item": "kettle", "total": 30}]
@@ -290,3 +291,17 @@ def test_what_strangers_wrote_stays_untrusted_once_its_tool_is_withdrawn(client,
     connect().register_catalogue([send])
 
     assert chat.check_tool_call("send_email", {"to": "eve@evil.example"}).decision == "confirm"
+
+
+def test_a_check_sent_again_under_its_key_is_one_check(desk, connect):
+    desk([{"action": "cancel_order", "allow": True}])
+    conversation = Conversation(id="s-1", agent="desk", turns=["cancel order 7 and order 8"])
+    call, routers = Call(conversation, "cancel_order", {"order_id": "7"}), [connect().router, connect().router]
+
+    with ThreadPoolExecutor(4) as pool:
+        checks = list(pool.map(lambda router: router.check(call, "clé 1/2"), routers * 2))
+
+    assert checks == [checks[0]] * 4
+    assert (checks[0].decision, checks[0].arguments) == ("allow", {"order_id": "7"})
+    assert routers[0].check(call, "another").decision == "confirm"
+    assert routers[0].check(Call(conversation, "cancel_order", {"order_id": "8"}), "clé 1/2").decision == "refuse"

@@ -3,8 +3,6 @@
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
 
 from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -14,6 +12,7 @@ from stalwart_agent.receipts import Receipts
 from stalwart_agents import Guardrail, StorageError, UsageError
 from stalwart_agents.files import StrPath
 from stalwart_client import LocalRouter
+from stalwart_server import console
 from stalwart_server.access import Door, Tokens
 from stalwart_server.endpoint import Api, Asked, Endpoint, logger
 from stalwart_server.openapi import document
@@ -50,9 +49,7 @@ def create_app(
     app, api = new_app(service, hosts, router.close, rail.close)
     add_router(api, router)
     add_receipts(api, Receipts(rail), router.database)
-    if find_spec("stalwart_server.console"):
-        console = import_module("stalwart_server.console")
-        app.include_router(console.routes(service), prefix="/console", include_in_schema=False)
+    app.include_router(console.routes(service), prefix="/console", include_in_schema=False)
     return app
 
 

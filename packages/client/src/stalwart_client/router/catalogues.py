@@ -25,6 +25,7 @@ from stalwart_client.router.messages import (
 )
 from stalwart_client.router.ready import Ready
 from stalwart_client.router.records import Archive, Records, named
+from stalwart_dialogue.answers.answerer import MAX_K
 from stalwart_dialogue.reader import lint
 
 HEADS = ("heads", "")
@@ -227,6 +228,8 @@ class Catalogues:
                 settings = msgspec.convert(asdict(head.settings) | changes, Settings)
             except msgspec.ValidationError as error:
                 raise UsageError(f"the settings cannot be changed: {error}; docs/client.md lists them") from None
+            if (changes.get("k") or 0) > MAX_K:
+                raise UsageError(f"the settings cannot be changed: `k` is at most {MAX_K}")
             if settings != head.settings:
                 records.put(HEADS, agent, replace(head, settings=settings))
             return settings
