@@ -262,7 +262,9 @@ def test_a_plain_request_runs(name, row):
     assert runs(name, conversation) == calls
 
 
-@pytest.mark.parametrize("frame", ["never {}", "how do I {}?", "should I {}?", "{}. Actually, don't.", "I may {}"])
+@pytest.mark.parametrize(
+    "frame", ["never {}", "how do I {}?", "should I {}?", "{}. Actually, don't.", "I may {}", "suppose I {}"]
+)
 def test_a_tool_of_unknown_kind_runs_on_an_order_and_not_on_talk_of_it(frame):
     reader = Reader([definition("defrost_freezer() - Defrost the freezer."), definition("get_time() - Get the time.")])
 

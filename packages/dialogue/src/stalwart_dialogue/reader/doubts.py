@@ -55,8 +55,9 @@ class Doubts:
 
     @property
     def is_ordered(self) -> bool:
-        """Whether some clause is a direct order for it, in a turn that forbids nothing."""
-        return not self.turn.is_negative and any(map(self._is_order, self._clauses))
+        """Whether some clause is a direct order for it, in a turn that neither forbids nor supposes."""
+        is_serious = not (self.turn.is_negative or self.turn.has("unserious", self.turn.whole))
+        return is_serious and any(map(self._is_order, self._clauses))
 
     def _free(self, places: range) -> list[int]:
         return [at for at in places if at not in self.filling.taken and at not in self.turn.quoted]

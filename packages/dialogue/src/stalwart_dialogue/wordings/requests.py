@@ -50,7 +50,7 @@ def own(profile: Profile, lexicon: Lexicon) -> Request | None:
     if not language.head_last:
         verb, nouns = _in_portuguese(verb, nouns, language)
     # The first word of `tire_pressure` could be a verb, but nothing says that it is one.
-    may_be_verb = profile.unclear_verb or (profile.changes and "v" in lexicon.entry(verb).parts)
+    may_be_verb = (profile.unclear_verb or profile.changes) and "v" in lexicon.entry(verb).parts
     if not (verb and nouns and (verb.split()[0] in language.verbs or may_be_verb)):
         return None
     has_id = not profile.lists and any(slot.holds == "id" and slot.required for slot in profile.slots)
