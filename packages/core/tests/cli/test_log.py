@@ -156,3 +156,11 @@ def test_doctor_finds_saved_rules_that_are_stale(stalwart, shop):
     (shop / "rules.yaml").write_text("rules: []")
 
     assert "--save" in faults(stalwart)["saved rules"]
+
+
+def test_a_question_that_a_rollback_cancelled_is_explained_and_counted(stalwart, rail):
+    asked = rail.check_call(refund(200), CONTEXT)
+    rail.cancel(CONTEXT)
+
+    assert "cancelled by a rollback" in stalwart(f"explain {asked.decision_id}").out
+    assert stalwart("report --json").json["totals"]["unanswered"] == 1

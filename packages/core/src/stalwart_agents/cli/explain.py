@@ -46,12 +46,12 @@ def main(argv: list[str]) -> int:
     decided = story.decided
     tool = "a tool that is not in the list" if decided.tool.startswith("?") else f"`{decided.tool}`"
     say(f"A call to {tool} was {_DECISIONS[decided.decision]}.")
-    for label, text in (*_about_decision(decided, story.times), *_what_followed(story)):
+    for label, text in (*about_decision(decided, story.times), *what_followed(story)):
         say(f"  {label:<10} {text}")
     return 0
 
 
-def _about_decision(decided: Decided, times: int) -> Iterator[tuple[str, str]]:
+def about_decision(decided: Decided, times: int) -> Iterator[tuple[str, str]]:
     yield "Id", decided.decision_id
     yield "When", decided.time + (f" (the last of {times:,} times)" if times > 1 else "")
     if decided.kind_source:
@@ -81,7 +81,7 @@ def _ruling(ruling: Ruling) -> str:
     )
 
 
-def _what_followed(story: Story) -> Iterator[tuple[str, str]]:
+def what_followed(story: Story) -> Iterator[tuple[str, str]]:
     for answer in story.answers:
         yield "Answer", f"{_ANSWERS[answer.answer]}, from {', '.join(answer.by) or 'the person'}, at {answer.time}"
     if story.decided.decision == "confirm" and not story.answers:

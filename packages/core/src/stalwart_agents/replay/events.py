@@ -48,7 +48,7 @@ class Answered(_Event, tag="answer", kw_only=True):
     decision_id: str
     question: str
     #: `open` after the yes of one approver among several.
-    answer: Literal["open", "approved", "declined"]
+    answer: Literal["open", "approved", "declined", "cancelled"]
     by: list[str] = []
 
 

@@ -13,7 +13,7 @@ OUTCOMES = ("ran", "failed", "unknown")
 _COLUMNS = (*COUNTED_AS.values(), *ANSWERS, *SHADOW, *OUTCOMES)
 
 _WOULD = dict(zip(COUNTED_AS, SHADOW, strict=True))
-_ANSWERED_AS = {"approved": "yes", "declined": "no", "open": "unanswered"}
+_ANSWERED_AS = {"approved": "yes", "declined": "no", "open": "unanswered", "cancelled": "unanswered"}
 
 
 class _Place(NamedTuple):
