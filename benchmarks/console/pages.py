@@ -32,7 +32,7 @@ PAGES = {
     "decisions, half a million back": "decisions?before=500000",
     "decisions of one rule": "decisions?rule=rule-7-2",
     "decisions of the rare tool": "decisions?tool=rare",
-    "one decision": "decisions/2",
+    "one decision": "decisions/1",
     "runs": "runs",
     "one session": "session?id=s-77",
     "projects": "projects",

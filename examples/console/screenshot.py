@@ -20,7 +20,7 @@ with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1",
     (serving := Thread(target=server.run, args=([door],), daemon=True)).start()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 690}, device_scale_factor=1.25)
+        page = browser.new_page(viewport={"width": 1200, "height": 640})
         page.goto(f"http://127.0.0.1:{door.getsockname()[1]}/console/")
         page.get_by_label("Your name").fill("staff-2")
         page.get_by_label("Operator token").fill(token)

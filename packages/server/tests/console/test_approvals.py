@@ -1,9 +1,19 @@
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 from stalwart_agents import Agent, tool
 from stalwart_agents.ledger.audit import read_audit
+
+PAUSE = """
+import runpy, sys
+from stalwart_agents import Agent
+desk = Agent("desk", [runpy.run_path(sys.argv[1])["issue_refund"]], storage=sys.argv[2], record=False)
+print(desk.chat("refund $480 on order 4411", user="u-17").waiting[0].id, end="")
+desk.close()
+"""
 
 
 def refund(amount, order="4411"):
@@ -20,13 +30,13 @@ def test_a_yes_is_recorded_with_the_name_and_needs_the_role(replica, guardrail, 
     path = f"approvals/{asked['id']}/approve"
     assert "amount 480 is what the user said" in operator.read("")
 
-    assert operator.submit(path).status_code == operator.submit(path, role="clerk").status_code == 409
+    assert operator.submit(path).status_code == operator.submit(f"{path}?role=clerk").status_code == 409
     assert rail.status(asked).state == "open"
-    assert "It runs when its caller checks it again" in operator.words(operator.submit(path, role="supervisor"))
+    assert "It runs when its caller checks it again" in operator.words(operator.submit(f"{path}?role=supervisor"))
 
     assert rail.status(asked).by == ("staff-2",)
     assert rail.check_call(refund(480), chat(confirmation=rail.status(asked).token)).proceed
-    assert "that yes is spent" in operator.words(operator.submit(path, role="supervisor"))
+    assert "that yes is spent" in operator.words(operator.submit(f"{path}?role=supervisor"))
     assert "It runs when" not in operator.read("")
 
 
@@ -34,7 +44,7 @@ def test_an_operator_cannot_be_the_approver_of_their_own_call(replica, guardrail
     operator, rail = replica(storage), guardrail(storage)
     asked = rail.check_call(refund(480), chat(user="Staff-2")).confirmation
 
-    assert "their own session" in operator.submit(f"approvals/{asked['id']}/approve", role="supervisor").text
+    assert "their own session" in operator.submit(f"approvals/{asked['id']}/approve?role=supervisor").text
     assert rail.status(asked).state == "open"
 
 
@@ -43,7 +53,7 @@ def test_two_roles_take_two_answers_and_a_no_ends_it(replica, guardrail, storage
     operator, rail = replica(storage), guardrail(storage, rules=rules)
     path = f"approvals/{rail.check_call(refund(480), chat()).confirmation['id']}"
 
-    page = operator.words(operator.submit(f"{path}/approve", role="legal"))
+    page = operator.words(operator.submit(f"{path}/approve?role=legal"))
     assert "It still needs: finance" in page
     assert ("Approve as finance" in page, "Approve as legal" in page) == (True, False)
 
@@ -52,25 +62,25 @@ def test_two_roles_take_two_answers_and_a_no_ends_it(replica, guardrail, storage
     assert [event["by"] for event in read_audit(storage) if event.get("answer") == "declined"] == [["staff-2"]]
 
 
-def test_approving_on_two_replicas_at_once_resumes_a_paused_call_once(replica, database):
-    paid = []
+def test_approving_on_two_replicas_at_once_resumes_a_call_paused_in_another_process_once(replica, demo, new_storage):
+    database, paid = new_storage("postgres"), []
 
     @tool(writes=True)
     def issue_refund(order_id: str, amount: Decimal) -> None:
         """Refund money on an order."""
         paid.append((order_id, amount))
 
-    first, *others = desks = [Agent("desk", [issue_refund], storage=database, record=False) for _ in range(3)]
-    (waiting,) = first.chat("refund $480 on order 4411", user="u-17").waiting
-    operators = [replica(database, agent=desk) for desk in others]
+    desks = [Agent("desk", [issue_refund], storage=database, record=False) for _ in range(2)]
+    waiting = subprocess.check_output([sys.executable, "-c", PAUSE, demo.__file__, database], text=True)
+    operators = [replica(database, agent=desk) for desk in desks]
 
     with ThreadPoolExecutor() as pool:
-        answers = list(pool.map(lambda each: each.submit(f"approvals/{waiting.id}/approve"), operators))
+        answers = list(pool.map(lambda each: each.submit(f"approvals/{waiting}/approve"), operators))
 
     assert paid == [("4411", 480)]
     assert any("The agent says: Done" in answer.text for answer in answers)
-    assert first.conversation("u-17").waiting() == []
     for desk in desks:
+        assert desk.conversation("u-17").waiting() == []
         desk.close()
 
 

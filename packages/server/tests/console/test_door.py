@@ -4,6 +4,7 @@ import time
 import pytest
 
 from stalwart_server.console import agents, approvals, decisions, door, projects, runs
+from stalwart_server.console.tables import sign_ins
 
 ROUTES = [
     (method, re.sub(r"\{.*?\}", "1", route.path)[1:])
@@ -131,6 +132,17 @@ def test_a_bad_address_gets_a_page_that_names_the_cause(replica, database):
         assert cause in operator.words(answer), path
         assert "default-src 'none'" in answer.headers["content-security-policy"]
         assert answer.headers["cache-control"] == "no-store"
+
+
+def test_a_database_that_fails_is_named_only_in_the_log(replica, storage, caplog):
+    operator = replica(storage)
+    with operator.service.store.transaction("test") as transaction:
+        sign_ins.drop(transaction.connection)
+
+    answer = operator.get("")
+
+    assert answer.status_code == 503
+    assert ("sqlite:" in answer.text, "sqlite:" in caplog.text) == (False, True)
 
 
 def test_each_empty_page_says_what_to_do_next(replica, storage):

@@ -1,11 +1,11 @@
 """The calls that wait for a yes, and the operator's answer."""
 
 import time
-from typing import Annotated, Literal
+from typing import Literal
 
 import msgspec
 import sqlalchemy as sa
-from fastapi import APIRouter, Form, HTTPException
+from fastapi import APIRouter, HTTPException
 from fastapi.responses import Response
 
 from stalwart_agents import ApprovalError
@@ -51,7 +51,7 @@ def decide(
     visit: Visit,
     id: str,
     answer: Literal["approve", "decline"],
-    role: Annotated[str, Form()] = "",
+    role: str = "",
     page: PageNumber = 1,
 ) -> Response:
     try:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from fastapi import APIRouter, HTTPException, Path, Query
 from fastapi.responses import RedirectResponse, Response
 
-from stalwart_agents.cli.explain import _about_decision, _what_followed
+from stalwart_agents.cli.explain import about_decision, what_followed
 from stalwart_agents.ledger.tables import audit, journal, questions
 from stalwart_agents.replay.events import Answered, Decided, Reported, Story
 from stalwart_server.console.approvals import questions_where
@@ -105,8 +105,8 @@ def explained(visit: Visit, number: Annotated[int, Path(ge=1, le=_NO_END)]) -> R
         row=row,
         decided=decided,
         behind=behind,
-        facts=list(_about_decision(decided, 1)),
-        followed=list(_what_followed(story)),
+        facts=list(about_decision(decided, 1)),
+        followed=list(what_followed(story)),
         calls=calls_where(visit, journal.c.id == row.call) if row.call else [],
         questions=questions_where(visit, questions.c.id == decided.question) if decided.question else [],
         now=time.time(),

@@ -18,6 +18,7 @@ from stalwart_agents import ApprovalError, StalwartError, StorageError
 from stalwart_server.access import NO_OPERATOR
 from stalwart_server.console.tables import sign_ins
 from stalwart_server.console.visit import COOKIE, SignedOutError, Visit, render, url_of
+from stalwart_server.endpoint import logger
 from stalwart_server.service import Service
 
 #: Seconds for which a sign-in holds.
@@ -70,7 +71,7 @@ def _to_sign_in(request: Request) -> Response:
 def _problem(request: Request, error: Exception) -> Response:
     status, message = 409 if isinstance(error, ApprovalError) else 400, str(error)
     if isinstance(error, StorageError):
-        # Its text names the database, which is not for someone who has yet to sign in.
+        logger.warning("%s", error)  # It names the database, which is not for someone who has yet to sign in.
         return render(request, "problem", 503, problem="The database cannot be reached. Try again in a moment.")
     if isinstance(error, HTTPException):
         status, message = error.status_code, error.detail

@@ -1,7 +1,6 @@
 """Counts the audit trail as it grows, so that a chart or a filter never reads all of it. No check waits for this."""
 
 import asyncio
-import logging
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
@@ -18,8 +17,7 @@ from stalwart_agents.store import Store
 from stalwart_agents.store.database import TIMEOUT
 from stalwart_server.console.tables import counted, mentions, tallies
 from stalwart_server.console.text import clipped, visible
-
-logger = logging.getLogger("stalwart_agents")
+from stalwart_server.endpoint import logger
 
 #: How many of the trail's ids share a tally. A filter reads only the blocks that hold a match.
 BLOCK = 4096

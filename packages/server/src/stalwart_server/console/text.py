@@ -46,7 +46,7 @@ def _count(number: int, noun: str = "") -> str:
 templates = Environment(
     loader=PackageLoader(__package__),
     autoescape=True,
-    # Every value passes through here, so no template can forget to.
+    # Every value passes through here, so no template can forget to. A form's target goes in its URL, to stay exact.
     finalize=lambda value: value if isinstance(value, Markup) else visible(str(value)),
     undefined=StrictUndefined,
     trim_blocks=True,
