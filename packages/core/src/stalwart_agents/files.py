@@ -144,7 +144,7 @@ def parse_yaml(text: str, file: str, error: type[InputError]) -> Node:
 
     reader = _Reader(yaml.parse(text, Loader=yaml.CBaseLoader), file, error)
     try:
-        documents = [reader.node(next(reader.events), 0) for _ in reader.documents()]
+        documents = list(reader.documents())
     except yaml.MarkedYAMLError as cause:
         mark = cause.problem_mark
         at = Location(file, mark.line + 1, mark.column + 1) if mark else Location(file)
@@ -170,16 +170,23 @@ class _Reader:
         self.error = error
         self.anchors: dict[str, Node] = {}
 
-    def documents(self) -> Iterator[object]:
-        return (event for event in self.events if type(event).__name__ == "DocumentStartEvent")
+    def documents(self) -> Iterator[Node]:
+        for event in self.events:
+            if type(event).__name__ == "DocumentStartEvent":
+                root = next(self.events)
+                yield self.node(root, type(root).__name__, 0)
 
-    def children(self, depth: int) -> Iterator[Node]:
-        while not type(event := next(self.events)).__name__.endswith("EndEvent"):
-            yield self.node(event, depth + 1)
+    def children(self, depth: int) -> list[Node]:
+        children = []
+        for event in self.events:
+            if (kind := type(event).__name__) in ("MappingEndEvent", "SequenceEndEvent"):
+                break
+            children.append(self.node(event, kind, depth))
+        return children
 
-    def node(self, event: Any, depth: int) -> Node:
-        kind = type(event).__name__
-        node = Node(None, Location(self.file, event.start_mark.line + 1, event.start_mark.column + 1), self.error)
+    def node(self, event: Any, kind: str, depth: int) -> Node:
+        mark = event.start_mark
+        node = Node(None, Location(self.file, mark.line + 1, mark.column + 1), self.error)
         if depth > MAX_DEPTH:
             node.fail(f"is nested more than {MAX_DEPTH} levels deep")
         if kind == "AliasEvent":
@@ -193,8 +200,8 @@ class _Reader:
         if kind == "ScalarEvent":
             self.scalar(node, event)
         else:
-            children = list(self.children(depth))
-            node.size += sum(child.size for child in children)
+            children = self.children(depth + 1)
+            node.size += sum([child.size for child in children])
             if node.size > MAX_NODES:
                 node.fail(f"holds more than the limit of {MAX_NODES:,} values, counting aliases")
             node.value = children if kind == "SequenceStartEvent" else self.pairs(children)
@@ -207,7 +214,7 @@ class _Reader:
         if event.style in ("|", ">"):
             node.at = Location(self.file, event.start_mark.line + 2)
         elif event.style:
-            node.at = node.at._replace(column=event.start_mark.column + 2)
+            node.at = Location(self.file, node.at.line, event.start_mark.column + 2)
         elif not event.tag:
             node.value = exact(Decimal(text)) if _NUMBER.fullmatch(text) else _WORDS.get(text.lower(), text)
 
@@ -225,4 +232,4 @@ class _Reader:
                     merged = base.mapping("what `<<` merges") | merged
             else:
                 entries[key.typed] = value
-        return merged | entries
+        return merged | entries if merged else entries

@@ -322,3 +322,15 @@ def test_a_guardrail_says_which_optional_checks_are_on():
     rail = Guardrail([{"name": "list_orders"}], checks=["rules", "schema"])
 
     assert (rail.checks, rail.using(checks=[]).checks) == ({"rules"}, set())
+
+
+def test_a_view_has_its_own_mode_log_and_channel(tools, tmp_path):
+    heard = []
+    rail = Guardrail(tools, record=tmp_path / "log", on_fail={"refuse": "noop"})
+
+    verdict = rail.using(record=False, on_pending=heard.append).check_call({"tool": "close_account"}, {"turns": []})
+
+    assert heard == [verdict.confirmation]
+    assert not (tmp_path / "log").exists()
+    assert (rail.mode, rail.using(mode="shadow").mode) == ("enforce", "shadow")
+    assert rail.on_fail == {"refuse": "noop", "confirm": "ask"}

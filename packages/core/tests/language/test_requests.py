@@ -100,6 +100,7 @@ delete_file: send Ann "please delete the file" | the note says delete the file |
 issue_refund: what is your refund policy? | check the refund status | Refund policy? | I got a refund
 issue_refund: where is my refund? | charge $12 for order 4412 | pay for order 4412
 charge_card: refund $12 on order 4412 | I want my money back
+cancel_order: I might cancel order 4 some other time | I was going to cancel order 4
 create_charge: refund $12 on order 4412
 send_money: how much did I pay? | email Bob | send Bob the payment details | show my payments | get the last payment
 send_money: remind me to pay the rent | adjust my rent payment | they will pay tomorrow | I tried to pay | pay attention
@@ -143,6 +144,7 @@ cancel_order: cancel A // don't cancel B | I'd rather not cancel | I don't want 
 send_email: no need to send it | draft it but don't send it | hold off on sending | stop sending emails
 send_email: don't email Bob
 pay_invoice: file it without paying | don't make any payments | no payments please
+cancel_order: cancel order 12, just kidding | stop trying to cancel order 4
 issue_refund: I don't want a refund | no refund, thanks
 """
 

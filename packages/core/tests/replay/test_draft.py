@@ -87,6 +87,16 @@ def test_a_python_files_own_public_functions_are_its_tools(tmp_path):
     assert read(draft_kinds(catalogue)) == {"get_order": "read"}  # The decorator stays in charge of its own tool.
 
 
+@pytest.mark.parametrize("source", [".db", "depot_tools.db"])
+def test_a_file_inside_a_package_imports_the_rest_of_it(tmp_path, source):
+    (package := tmp_path / "depot_tools").mkdir()
+    (package / "__init__.py").touch()
+    (package / "db.py").write_text("STOCK = 7")
+    (package / "tools.py").write_text(f"from {source} import STOCK\ndef get_stock(): return STOCK")
+
+    assert [function() for function in tools_in(package / "tools.py")] == [7]
+
+
 def test_a_tools_list_says_which_they_are(tmp_path):
     (tmp_path / "shop.py").write_text("def get_order(): ...\ndef main(): ...\ntools = [get_order]\n")
 

@@ -130,10 +130,14 @@ class Guardrail:
         on_fail: Mapping[str, str] | None = None,
         mode: Mode | None = None,
         without_turns: WithoutTurns | None = None,
+        record: Literal[False] | None = None,
+        on_pending: Callable[[dict[str, Any]], object] | None = None,
         fresh: bool = False,
     ) -> "Guardrail":
         """Give a guardrail with other options on the same rules, log and ledger; `fresh` starts one in memory."""
         other = copy(self)
+        other._log = None if record is False else self._log
+        other._on_pending = on_pending or self._on_pending
         other._options = self._options.changed(checks, on_fail, mode, without_turns)
         other._connect(self._new_ledger() if fresh else self._ledger)
         return other
@@ -146,6 +150,16 @@ class Guardrail:
     def checks(self) -> frozenset[str]:
         """The optional checks that are on."""
         return self._options.checks
+
+    @property
+    def mode(self) -> Mode:
+        return "shadow" if self._options.shadow else "enforce"
+
+    @property
+    def on_fail(self) -> dict[str, str]:
+        """What a `refuse` and a `confirm` do."""
+        actions = self._options.actions
+        return {"refuse": "noop" if self._options.noop else actions["refuse"], "confirm": actions["confirm"]}
 
     @property
     def durable(self) -> bool:

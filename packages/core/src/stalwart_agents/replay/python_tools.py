@@ -3,6 +3,7 @@
 import sys
 import traceback
 from inspect import isfunction
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 
@@ -35,8 +36,11 @@ def _run(file: str) -> ModuleType:
     module.__file__ = str(Path(file).absolute())
     # Dataclasses and annotations are resolved through `sys.modules`; the file's imports find its neighbours.
     sys.modules[module.__name__] = module
-    folder = str(Path(module.__file__).parent)
-    sys.path.insert(0, folder)
+    here = Path(module.__file__)
+    packages = list(takewhile(lambda each: (each / "__init__.py").is_file(), here.parents))
+    module.__package__ = ".".join(each.name for each in reversed(packages))
+    folders = [str(here.parent), *(str(each.parent) for each in packages[-1:])]
+    sys.path[:0] = folders
     try:
         exec(compile(source, file, "exec"), vars(module))
     except (Exception, SystemExit) as cause:  # noqa: BLE001 - it is the user's code, which may raise anything
@@ -45,5 +49,6 @@ def _run(file: str) -> ModuleType:
         problem = f"running it raised {type(cause).__name__} ({cause}): mend it, or give the tools as JSON"
         raise CatalogueError(problem, at) from None
     finally:
-        sys.path.remove(folder)
+        for folder in folders:
+            sys.path.remove(folder)
     return module
