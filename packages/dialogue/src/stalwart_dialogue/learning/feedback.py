@@ -6,16 +6,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from stalwart_agents.errors import StalwartError, UsageError
+from stalwart_agents.errors import ThumbRefused, UsageError
 from stalwart_dialogue.reader import Outcome, Plan
 from stalwart_dialogue.stored import VERSION, restore
 
 # Under these rules the conversation chose the tool, and the turn's own words say nothing of it.
 _FOLLOW_UPS = frozenset({"answer", "correction", "confirmed", "taken-back"})
-
-
-class ThumbRefused(StalwartError):
-    """A thumb would record a false case, so nothing was recorded. The message says what to thumb instead."""
 
 
 class Feedback(Struct, frozen=True, kw_only=True, omit_defaults=True):
