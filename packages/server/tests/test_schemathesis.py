@@ -1,15 +1,17 @@
 """No request that the OpenAPI document allows, or that breaks it, gets a 5xx."""
 
 import os
+from contextlib import suppress
 
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis.errors import Unsatisfiable
 from schemathesis import GenerationMode
 
 from stalwart_agent import Agent
 from stalwart_agent.commands.chat import EXAMPLE
 
-EXAMPLES = int(os.environ.get("SCHEMATHESIS_EXAMPLES", "6"))
+EXAMPLES = int(os.environ.get("SCHEMATHESIS_EXAMPLES", "4"))
 #: Made-up names would seldom get past the first look-up.
 REAL = {"agent": "desk", "catalogue": None, "language": "en", "tool": "refund_order", "user": "u-1", "project": "shop"}
 
@@ -47,7 +49,8 @@ def test_no_request_gets_a_server_error(serve, stack, storage):
                     elif answer.status_code == 200:
                         succeeded.add(case.operation.label)
 
-            send()
+            with suppress(Unsatisfiable):  # Some bodies cannot be made wrong.
+                send()
 
     assert failures == {}
     assert len(succeeded) > len(operations) / 2

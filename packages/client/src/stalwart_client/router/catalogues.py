@@ -25,7 +25,6 @@ from stalwart_client.router.messages import (
 )
 from stalwart_client.router.ready import Ready
 from stalwart_client.router.records import Archive, Records, named
-from stalwart_dialogue.answers.answerer import MAX_K
 from stalwart_dialogue.reader import lint
 
 HEADS = ("heads", "")
@@ -222,6 +221,8 @@ class Catalogues:
             )
 
     def configure(self, agent: str, changes: dict[str, Any]) -> Settings:
+        from stalwart_dialogue.answers.answerer import MAX_K  # Only whoever changes settings pays for this import.
+
         with self._changing(agent) as records:
             head = own_head(records, agent)
             try:

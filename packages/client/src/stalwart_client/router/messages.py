@@ -282,7 +282,7 @@ def decode(encoded: bytes | str, shape: type[T]) -> T:
     """Read a message. A fraction that a float would change is read as a `Decimal`."""
     try:
         return _decoder(shape).decode(encoded)  # type: ignore[arg-type, no-any-return]
-    except (msgspec.DecodeError, RecursionError) as error:
+    except (msgspec.DecodeError, RecursionError, ArithmeticError) as error:
         raise UsageError(f"the message cannot be read: {error}") from None
 
 
