@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
+from typing import Any
 
 from stalwart_agents.catalogue import Catalogue
 from stalwart_agents.catalogue.build import build
@@ -68,7 +69,7 @@ class PortableCatalogue(Catalogue):
 def read_rules(rules: object) -> list[Policy]:
     """Read a sheet or a Colang policy, as a path, text or mapping, or a list of one of each."""
     is_files = isinstance(rules, list | tuple) and any(isinstance(each, str | os.PathLike) for each in rules)
-    sources = rules if isinstance(rules, list | tuple) and (is_files or not rules) else [rules]
+    sources: Any = rules if isinstance(rules, list | tuple) and (is_files or not rules) else [rules]
     if not all(isinstance(each, str | os.PathLike | Mapping | list | tuple) for each in sources):
         raise UsageError("`rules` must be a rule sheet or a Colang policy: its path, its text, or a sheet as a mapping")
     # With no tools at all, it would read the tools.json beside a sheet.

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from hashlib import blake2s
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
 
@@ -14,7 +14,11 @@ from stalwart_client.router.records import Archive, Records, named
 from stalwart_verify.findings import Hunt
 
 _PROJECTS = ("projects", "")
-_Decided = tuple[Triage, str]
+
+
+class _Decided(NamedTuple):
+    state: Triage
+    note: str
 
 
 def scan_of(hunt: Hunt, project: str) -> Scan:
@@ -28,7 +32,7 @@ def scan_of(hunt: Hunt, project: str) -> Scan:
             file=finding.location.file,
             line=finding.location.line,
             reproduction=list(map(str, finding.reproduction or ())),
-            fix=finding.fix and finding.fix.description,
+            fix=finding.fix.description if finding.fix else None,
         )
         for finding in hunt.findings
     ]

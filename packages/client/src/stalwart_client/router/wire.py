@@ -95,7 +95,7 @@ class Problem(Struct, omit_defaults=True):
     def raised(self, server: str) -> StalwartError:
         kind = AccessError if self.error == "AccessError" else getattr(errors, self.error, None)
         if kind in (errors.CatalogueError, errors.RuleSheetError, InputError):
-            return kind(self.message, self.at)  # type: ignore[no-any-return, misc, call-arg]
+            return kind(self.message, self.at)  # type: ignore[no-any-return]
         if kind in (AccessError, errors.UsageError, errors.ThumbRefused):
-            return kind(self.message)  # type: ignore[no-any-return, misc]
+            return kind(self.message)
         return ApprovalError(self.message, self.why) if kind is ApprovalError else StorageError(server, self.message)
