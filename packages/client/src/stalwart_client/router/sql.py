@@ -10,6 +10,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from stalwart_agents.store import Migration, Store, Transaction, migrate
+from stalwart_agents.store.database import Prepared
 from stalwart_client.router.heard import MARK_LIFE
 from stalwart_client.router.records import Records, Shelf
 
@@ -39,7 +40,7 @@ _ON_SHELF = records.c.shelf == sa.bindparam("shelf")
 _NAMED = records.c.name == sa.bindparam("name")
 _GET = sa.select(records.c.body).where(_ON_SHELF, _NAMED)
 _DELETE = sa.delete(records).where(_ON_SHELF, _NAMED)
-_INSERT = sa.insert(records)
+_INSERT = Prepared(sa.insert(records))
 _LAST = sa.select(records.c.name, records.c.body).where(_ON_SHELF).order_by(records.c.name.desc())
 _LAPSED = sa.select(records.c.shelf, records.c.name).where(records.c.until < sa.bindparam("now"))
 _SWEEP = sa.delete(records).where(
@@ -102,7 +103,7 @@ class _Rows:
 
 
 @cache
-def _fetch(rows: int) -> sa.Executable:
+def _fetch(rows: int) -> Prepared:
     shelf, name, body = records.c.shelf, records.c.name, records.c.body
     each = (sa.and_(shelf == sa.bindparam(f"s{n}"), name == sa.bindparam(f"n{n}")) for n in range(rows))
-    return sa.select(shelf, name, body).where(sa.or_(*each))
+    return Prepared(sa.select(shelf, name, body).where(sa.or_(*each)))

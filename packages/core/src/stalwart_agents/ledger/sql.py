@@ -26,26 +26,28 @@ from stalwart_agents.ledger.question import Question
 from stalwart_agents.ledger.session import SESSION_WEIGHT, Session
 from stalwart_agents.ledger.tables import MIGRATIONS, audit, journal, keys, pruned, questions
 from stalwart_agents.store import Store, Transaction, migrate
-from stalwart_agents.store.database import number_for
+from stalwart_agents.store.database import Prepared, number_for
 
 _encode = msgspec.json.Encoder().encode
 _decode_event = msgspec.json.Decoder(AnyEvent).decode
 _decode_question = msgspec.json.Decoder(Question).decode
 
-_EVENTS = (
+_EVENTS = Prepared(
     sa.select(journal.c.seq, journal.c.at, journal.c.body)
     .where(journal.c.session == sa.bindparam("session"), journal.c.seq >= sa.bindparam("seq"))
     .order_by(journal.c.seq)
 )
-_CALLS = (
+_CALLS = Prepared(
     sa.select(journal.c.body)
     .join_from(keys, journal, keys.c.call == journal.c.id)
     .where(keys.c.key == sa.bindparam("key"), keys.c.at > sa.bindparam("since"), ~journal.c.failed)
 )
-_PRUNED = sa.select(pruned.c.tool).where(pruned.c.user == sa.bindparam("user"), pruned.c.at > sa.bindparam("since"))
+_PRUNED = Prepared(
+    sa.select(pruned.c.tool).where(pruned.c.user == sa.bindparam("user"), pruned.c.at > sa.bindparam("since"))
+)
 _FAIL = sa.update(journal).where(journal.c.id == sa.bindparam("call")).values(failed=True)
 _UNASK = sa.delete(questions).where(questions.c.id == sa.bindparam("question")).returning(questions.c.asked_at)
-_INSERT = {table: sa.insert(table) for table in (journal, keys, questions, audit)}
+_INSERT = {table: Prepared(sa.insert(table).inline()) for table in (journal, keys, questions, audit)}
 _BATCH = 500
 
 

@@ -11,6 +11,7 @@ from threading import RLock
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
 from stalwart_agents.errors import StorageError, UsageError
@@ -26,6 +27,30 @@ _FORMS = "use sqlite:///path/to/file.db or postgres://user:password@host/databas
 def number_for(*parts: str) -> int:
     """Give a name as a signed 64-bit number, which is what databases index and lock best."""
     return int.from_bytes(blake2s("\0".join(parts).encode(), digest_size=8).digest(), signed=True)
+
+
+class Prepared:
+    """A statement that every check runs. It is compiled once and goes straight to the driver.
+
+    It takes all its values by name, the same names each time, and its rows are plain tuples.
+    """
+
+    def __init__(self, statement: sa.ClauseElement) -> None:
+        self._statement = statement
+        self._texts: dict[str, str] = {}
+
+    def run(self, connection: sa.Connection, rows: Sequence[Mapping[str, Any]]) -> Sequence[Any]:
+        if (name := connection.dialect.name) not in self._texts:
+            dialect = sqlite.dialect(paramstyle="named") if name == "sqlite" else connection.dialect
+            self._texts[name] = str(self._statement.compile(dialect=dialect, column_keys=[*rows[0]]))
+        if not connection.in_transaction():
+            connection.begin()  # Or SQLAlchemy would see nothing to commit.
+        driver: Any = connection.connection.driver_connection
+        if len(rows) > 1:
+            driver.cursor().executemany(self._texts[name], rows)
+            return ()
+        cursor = driver.execute(self._texts[name], rows[0])
+        return cursor.fetchall() if isinstance(self._statement, sa.Select) else ()
 
 
 class Store:
@@ -142,9 +167,11 @@ class Transaction:
     ) -> Sequence[Any]:
         """Run a statement, and give its rows."""
         try:
+            if isinstance(statement, Prepared):
+                return statement.run(self.connection, [values] if isinstance(values, Mapping) else values or [{}])
             result = self.connection.execute(statement, values)
             return result.all() if result.returns_rows else ()
-        except SQLAlchemyError as cause:
+        except (SQLAlchemyError, self.connection.dialect.loaded_dbapi.Error) as cause:
             raise self._failed(cause) from cause
 
     def commit(self) -> None:
@@ -164,7 +191,7 @@ class Transaction:
             if self._turn:
                 self._turn.release()
 
-    def _failed(self, cause: SQLAlchemyError) -> StorageError:
+    def _failed(self, cause: Exception) -> StorageError:
         return StorageError(self._store.name, str(getattr(cause, "orig", None) or cause).strip().partition("\n")[0])
 
 
