@@ -145,6 +145,8 @@ def candidates_for(request: Request) -> list[Candidate]:
         for number, score in word.pointer.best:
             scores[number] = so_far(number, 0.0) + score * weight
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+    if request.opposite:
+        ranked = [number for number in ranked[:_SEMIFINALISTS] if not request.opposes(index.profiles[number])]
     if not ranked or scores[ranked[0]] < _FAINT:
         return []
     least, profiles = scores[ranked[0]] * _IN_THE_RUNNING, index.profiles
@@ -193,12 +195,18 @@ def _one_or_many(request: Request, finalists: list[int]) -> list[int]:
     """Between `get_order` and `list_orders`, let the noun decide: "order 7" and "my order", against "my orders"."""
     index, turn = request.index, request.turn
     for many, single in filter(None, map(index.twins, finalists)):
-        if nouns := [word.at for word in request.words if word.pointer.entry.stem in index.shape(many).names[0]]:
+        if nouns := [word.at for word in request.words if word.pointer.entry.stem in index.shape(many[0]).names[0]]:
             has_id = any(character.isdigit() for character in "".join(turn.plain[nouns[-1] + 1 : nouns[-1] + 2]))
             is_plural = any(turn.plain[at].endswith("s") for at in nouns)
-            says_list = turn.has("listing", request.part) and not request.verbs.isdisjoint(index.profiles[many].verbs)
-            loser, winner = (single, many) if (is_plural or says_list) and not has_id else (many, single)
-            return list(dict.fromkeys(winner if number == loser else number for number in finalists))
+            by_verb = [each for each in many if not request.verbs.isdisjoint(index.profiles[each].verbs)]
+            winners = single or many
+            if (is_plural or (by_verb and turn.has("listing", request.part))) and not has_id:
+                # "Show my orders" gives `search_orders` nothing to search for.
+                is_bare = not turn.figures and all(word.at in (*nouns, request.verb) for word in request.words)
+                ready = [each for each in many if not any(slot.required for slot in index.profiles[each].slots)]
+                winners = (by_verb or ready or many) if is_bare else many
+            places = (winners if number in (*many, *single) else [number] for number in finalists)
+            return list(dict.fromkeys(number for place in places for number in place))
     return finalists
 
 
@@ -332,9 +340,13 @@ def is_plain(request: Request, rivals: list[Candidate], filling: Filling) -> boo
     # "The status of order 7" asks only for the order, and what follows a whole request is comment.
     is_whole = filling.firm and not count_missing(profile, filling)
     # "The lamp order" says which record, and a listing will have to bear that out.
-    lacks_id = any(slot.holds == "id" and slot.required and slot.name not in filling.values for slot in profile.slots)
+    lacks_id = [
+        each for each in profile.slots if each.holds == "id" and each.required and each.name not in filling.values
+    ]
+    records = {stem for slot in lacks_id for stem in slot.named}
     for at in request.left_over(profile, filling, math.inf):
-        is_before_noun = any(profile.terms.get(stem) == NAME for stem in request.turn.stems[at + 1 : at + 2])
+        following = request.turn.stems[at + 1 : at + 2]
+        is_before_noun = any(profile.terms.get(stem) == NAME or stem in records for stem in following)
         if lacks_id and at > request.verb and (is_before_noun or (request.points and at < request.verb + 3)):
             continue
         if not is_whole or (at in request.clause and request.turn.language.sorts.get(request.turn.plain[at]) != _INFO):
@@ -349,12 +361,15 @@ def is_plain(request: Request, rivals: list[Candidate], filling: Filling) -> boo
 
 
 def _is_verb_and_values(request: Request, rivals: list[Candidate], filling: Filling) -> bool:
-    """Say whether a request is a verb that only the leading tool has, and all of its values: "restart nginx"."""
+    """Say whether a request is a verb that only the leading tool has, and its values: "restart nginx".
+
+    After the tool's very own verb, one value may be missing: "charge order 7".
+    """
     profile, evidence, odds, _ = rivals[0]
     if (
         not (profile.changes and evidence.same_action and filling.placed)
         or filling.unused
-        or count_missing(profile, filling)
+        or count_missing(profile, filling) > (evidence.own_verb and filling.firm > 0)
     ):
         return False
     entry, plain = request.turn.lexicon.entry, request.turn.plain

@@ -29,6 +29,8 @@ _FAINT, _FAR_BEHIND = 0.07, 0.3
 _HARMLESS = frozenset({"read", "wish", "none", "view", "carry", "choose"})
 _VAGUE = frozenset({"light", "run", "create", "make"})
 _MAX_DESCRIPTION = 2_000
+# More reads than this that list the same things are told apart by other words than their verbs.
+_MOST_LISTINGS = 2
 _SENTENCE_END = re.compile(r"[.!?](?:\s|$)|\n\s*\n")
 
 
@@ -218,15 +220,16 @@ class Index:
         """List the tools that have a term in their name."""
         return [number for number, weight in self._tools_with.get(term, {}).items() if weight == NAME]
 
-    def _twins(self, number: int) -> tuple[int, int] | None:
-        """Give the read that lists some things and the one that gets one of them, if a tool is either."""
+    def _twins(self, number: int) -> tuple[list[int], list[int]] | None:
+        """Give the reads that list some things and any that gets one of them, if a tool is one of several such."""
         things = self.shape(number).names[0].keys()
         if not things or self.profiles[number].tool.kind != "read":
             return None
         reads = (each for each in self.named_with(min(things)) if self.profiles[each].tool.kind == "read")
         alike = [each for each in reads if self.shape(each).names[0].keys() == things]
         many = [each for each in alike if self.profiles[each].lists]
-        return (many[0], min({*alike} - {*many})) if len(alike) == 2 and len(many) == 1 else None
+        single = [each for each in alike if each not in many]
+        return (many, single) if len(alike) > 1 >= len(single) and len(many) <= _MOST_LISTINGS else None
 
     def _telling(self, term: str) -> float:
         """Say, from 0 to 1, how well a term tells this catalogue's tools apart."""

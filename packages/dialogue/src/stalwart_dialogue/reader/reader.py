@@ -1,5 +1,6 @@
 """The reader: a turn and its context in, a plan and the next context out."""
 
+import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
@@ -25,6 +26,7 @@ MAX_TURN = 4_000
 MAX_STEPS = 50
 MAX_OPTIONS = 200
 _MOST_WORDS_IN_A_SUM = 4
+_TIGHT_SUM, _SUM_OR_ID = re.compile(r"[0-9][+*×÷][0-9]"), re.compile(r"[0-9][-+*/×÷][0-9]")
 
 
 class Reader:
@@ -100,6 +102,13 @@ class Reader:
                 steps.append(step)
         return replace(plan, steps=steps, context=state.to_json())
 
+    def confirmed(self, plan: Plan) -> Plan:
+        """Give the plan that a yes to this one's `confirm` question would, for a host that asks in its own way."""
+        state = self._restore(plan.context)
+        if not (state.question and state.question.kind == "confirm"):
+            raise UsageError("`confirmed` takes a plan whose question is of the kind `confirm`")
+        return self._conclude(_confirmed(state.open), state)
+
     def _restore(self, context: Mapping[str, Any] | None) -> Context:
         """Read a context, less whatever speaks of a tool that this catalogue lacks."""
         state, known = Context.from_json(context), self.index.numbers
@@ -131,6 +140,8 @@ class Reader:
         leans = not choices[0].sure or (
             turn.opens_with("correcting") and not choices[0].candidates[0].evidence.own_verb
         )
+        if leans and _has_tight_sum(choices[0]):  # "2+2" would pass for another order's id.
+            leans = self._calculate(turn.text, [], Draft("unread", "no-tool", "")).decided_by == "no-tool"
         if len(choices) == 1 and leans and (drafts := self._leaning(reading, state)):
             return drafts
         drafts = []
@@ -148,10 +159,9 @@ class Reader:
         total = read_total(text, self.language) if after_a_call or state.mentions else None
         if total and after_a_call and not choice.sure:
             return [Draft("compute", "total", text)]
+        numbers = len(turn.amounts) + _has_tight_sum(choice)
         if (total and (total.refers or not choice.sure)) or (
-            turn.amounts
-            and not choice.sure
-            and len(choice.request.words) < _MOST_WORDS_IN_A_SUM + 2 * len(turn.amounts)
+            numbers and not choice.sure and len(choice.request.words) < _MOST_WORDS_IN_A_SUM + 2 * numbers
         ):
             unchanged = Draft("unread", "no-tool", text)
             if (worked := self._calculate(text, state.mentions, unchanged)) is not unchanged:
@@ -225,7 +235,7 @@ class Reader:
         if follow_ups.takes_back(reading) or (follow_ups.says_only(reading, "no") and not (slot and slot.switch)):
             return [Draft("declined", "taken-back", turn.text)]
         if question.kind == "confirm" and follow_ups.says_only(reading, "yes"):
-            return [replace(each, doubt="", decided_by="confirmed") for each in drafts if each.kind != "unread"]
+            return _confirmed(drafts)
         if question.kind == "tool":
             return self._which_tool(reading, drafts[0])
         if profile is None:
@@ -283,3 +293,14 @@ class Reader:
             filling = fill(profile, first.turn, whole, first.spans, first.now)
             return first.drafts_for(profile, first.request(whole), filling, "answer")
         return None
+
+
+def _has_tight_sum(choice: Choice) -> bool:
+    """Say whether an operator stands between digits, with no spaces. "12/03" is a division only in a question."""
+    turn = choice.request.turn
+    is_asked = choice.request.opening == "question" and not turn.opens_with("correcting")
+    return bool((_SUM_OR_ID if is_asked else _TIGHT_SUM).search(turn.text))
+
+
+def _confirmed(drafts: list[Draft]) -> list[Draft]:
+    return [replace(each, doubt="", decided_by="confirmed") for each in drafts if each.kind != "unread"]

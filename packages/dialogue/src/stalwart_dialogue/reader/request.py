@@ -7,7 +7,7 @@ from operator import itemgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stalwart_agents.language.actions import refined
+from stalwart_agents.language.actions import refined, related
 from stalwart_agents.language.numbers import number_words
 from stalwart_dialogue.reader.fill import Filling
 from stalwart_dialogue.reader.index import ARGUMENT, DEFINITION, Index, Pointer, Profile
@@ -19,6 +19,7 @@ from stalwart_dialogue.reader.turn import Part, Turn
 GRAMMATICAL = frozenset({"light", "wish", "tell", "keep", "none"})
 _BEFORE_A_VERB = frozenset({"to", "subject", "me", "please", "against", "not", "wish", "gerund", "modal"})
 _WISHING = frozenset({"wish", "causative"})
+_TWO_WAY = ("charge", "refund")
 _SENTENCE = frozenset(".?!\n")
 # How much a word counts: one that looks like a value, and a verb of looking.
 _VALUE, _LOOKING = 0.6, 0.25
@@ -76,6 +77,16 @@ class Request:
         for word in self.words:
             pairs += word.pointer.stands_for
         return dict(sorted(pairs, key=itemgetter(1)))
+
+    @lazy
+    def opposite(self) -> set[str]:
+        """The classes of action that would move money the other way, unless the request has a word of theirs too."""
+        opposite = {kind for kind in _TWO_WAY if not related("opposed", kind).isdisjoint(self.changing)}
+        return opposite and opposite.difference(*(word.pointer.entry.actions for word in self.words))
+
+    def opposes(self, profile: Profile) -> bool:
+        """Say whether it asks for the reverse of what a tool does: "charge order 7" is never `refund_order`."""
+        return profile.changes and not self.opposite.isdisjoint(profile.action.kinds)
 
     @lazy
     def pairs(self) -> list[tuple[str, str]]:

@@ -83,16 +83,16 @@ class ReplyCheck:
         if composer not in ("model", "template"):
             raise UsageError(f"`composer` cannot be {composer!r}: use `model` or `template`")
         self.composer = composer
-        self._catalogue = tools if isinstance(tools, Catalogue) else Catalogue(tools or [])
-        self._language = get_language(language)
-        self._grammar = grammar_of(self._language)
-        self._rules = ReplyRules(rules, self._catalogue, self._grammar)
-        self._phrasings = Phrasings(phrasings, self._catalogue, self._grammar)
+        self.catalogue = tools if isinstance(tools, Catalogue) else Catalogue(tools or [])
+        self.language = get_language(language)
+        self._grammar = grammar_of(self.language)
+        self._rules = ReplyRules(rules, self.catalogue, self._grammar)
+        self._phrasings = Phrasings(phrasings, self.catalogue, self._grammar)
         own = [own_identifiers] if isinstance(own_identifiers, str | re.Pattern) else own_identifiers
         self._scanner = Scanner([*own, *self._rules.own_identifiers])
         self._public = set(map(bare, self._rules.public))
         self._writers: dict[Action, list[Tool]] = {}
-        for tool in self._catalogue.tools.values():
+        for tool in self.catalogue.tools.values():
             if (tool.kind != "read" or tool.kind_by) and not (tool.fetches or tool.searches_web):
                 self._writers.setdefault(action_of(tool.name, tool.description), []).append(tool)
 
@@ -127,10 +127,30 @@ class ReplyCheck:
             return self._finish(" ".join(outcomes), [], session)
         if model is None:
             raise UsageError('the composer is `model`: pass `model=`, or use composer="template"')
-        instruction = _INSTRUCTION.format(language=self._language.code, outcomes="\n".join(outcomes))
+        instruction = _INSTRUCTION.format(language=self.language.code, outcomes="\n".join(outcomes))
         messages: list[Message] = [{"role": "system", "content": self._withhold(instruction, session, hold=False)[0]}]
         messages += ({"role": "user", "content": self._withhold(turn, None, hold=False)[0]} for turn in turns)
         return self._check(written_by(model, messages), session, now)
+
+    def tell(self, call: object) -> str:
+        """Word one call's outcome by its phrasing, with its reason where that is a built-in one, which gives none.
+
+        A call that waits is always given its reason, which is the question. No rule is applied until `relay`.
+        """
+        (read,) = self._session([call], (), ()).calls
+        if (own := self._phrasings.own(read)) is None and read.outcome == "waiting" and read.why:
+            return read.why
+        why = read.why if (own is None or read.outcome == "waiting") and read.why not in (own or "") else ""
+        return f"{own or self._phrasings.of(read)} {why}".strip()
+
+    def without_banned(self, text: str) -> str:
+        """Take out of a tool's result, or a document's words, each line that has a banned phrase."""
+        kept = [line for line in text.split("\n") if not self._rules.broken_by(line, tells_of_write=True)]
+        return "\n".join(kept) if kept else self._grammar.texts["empty"]
+
+    def relay(self, reply: str, calls: Iterable[object] = (), *, turns: Sequence[str] = ()) -> Checked:
+        """Apply the rules on personal data and disclaimers to a reply that no model wrote, and so is true already."""
+        return self._finish(reply, [], self._session(calls, (), turns))
 
     def screen(self, turn: str) -> Checked:
         """Apply the personal-data rules to a person's turn, before it goes to a model or a log."""
@@ -144,8 +164,8 @@ class ReplyCheck:
         # The whole history may be given as `earlier`, this turn's records included.
         again = {call.seq for call in recent if isinstance(call, CallRecord)}
         before = [call for call in earlier if not (isinstance(call, CallRecord) and call.seq in again)]
-        read = read_calls([*before, *recent], self._catalogue, self._language, len(recent))
-        return Session(read, turns, self._writers, self._language)
+        read = read_calls([*before, *recent], self.catalogue, self.language, len(recent))
+        return Session(read, turns, self._writers, self.language)
 
     def _check(self, reply: str, session: Session, now: date | datetime | None) -> Checked:
         if not isinstance(reply, str):

@@ -69,6 +69,13 @@ class Phrasings:
                 self._texts[name, outcome] = _checked(text, outcome, catalogue.tools.get(name))
 
     def of(self, call: Call) -> str:
+        return self._or_built_in(call.name, call.outcome, self._values(call))
+
+    def own(self, call: Call) -> str | None:
+        """Give a call's phrasing only if it is not a built-in one."""
+        return self._filled(call.name, call.outcome, self._values(call))
+
+    def _values(self, call: Call) -> dict[str, Any]:
         shown = [
             f"{_spaced(name)} {self._shown(value)}"
             for name, value, argument in map(_in_units, call.leaves)
@@ -78,20 +85,24 @@ class Phrasings:
         action = _spaced(call.name)
         arguments = call.arguments | {n: v for n, v, a in map(_in_units, call.leaves) if a.scale != 1}
         own = {"call": f"{action} ({details})" if details else action, "action": action, "why": call.why}
-        return self._filled(call.name, call.outcome, arguments | own | {"arguments": arguments, "result": call.result})
+        return arguments | own | {"arguments": arguments, "result": call.result}
 
     def of_uncalled(self, tool: Tool | None) -> str:
         if tool is None:
             return self._grammar.texts["not_done"]
-        return self._filled(tool.name, "not_called", dict.fromkeys(("call", "action"), _spaced(tool.name)))
+        return self._or_built_in(tool.name, "not_called", dict.fromkeys(("call", "action"), _spaced(tool.name)))
 
-    def _filled(self, tool: str, outcome: str, values: dict[str, Any]) -> str:
+    def _or_built_in(self, tool: str, outcome: str, values: dict[str, Any]) -> str:
+        own = self._filled(tool, outcome, values)
+        return self._grammar.phrasings[outcome].replace("{call}", values["call"]) if own is None else own
+
+    def _filled(self, tool: str, outcome: str, values: dict[str, Any]) -> str | None:
         for name in (tool, "default"):
             try:
                 return _SLOT.sub(lambda slot: self._slot(slot, values), self._texts[name, outcome])
             except LookupError:
                 continue
-        return self._grammar.phrasings[outcome].replace("{call}", values["call"])
+        return None
 
     def _slot(self, slot: re.Match[str], values: dict[str, Any]) -> str:
         if slot[1] is None:
