@@ -42,6 +42,7 @@ API = {
         (f"{HEAD}{TAIL}rulebok: x\n", 6, "did you mean `rulebook`"),
         (f"{HEAD}    privilige: high\n{TAIL}", 4, "did you mean `privilege`"),
         (f"{HEAD}    privilege: root\n{TAIL}", 4, "low, standard, high"),
+        (f"{HEAD}    on_unread: model\n  apart: {{model: 'openai:x'}}\n{TAIL}", 4, "needs a model"),
         (f"{HEAD}    model: claude\n{TAIL}", 4, "provider:model"),
         (f"{HEAD}    on_unread: model\n{TAIL}", 4, "needs a model"),
         (f"{HEAD}    on_unread: answer\n{TAIL}", 4, "needs documents"),

@@ -1,6 +1,7 @@
 """When a model is called, what it may do, and what becomes of its words."""
 
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -8,7 +9,7 @@ import pytest
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 
-from stalwart_agents import ModelKeyMissing, ModelUnavailable, RunTooLong, ThumbRefused, UsageError
+from stalwart_agents import ModelKeyMissing, ModelUnavailable, RunTooLong, ThumbRefused, Tool, UsageError
 from stalwart_agents.answers import SourceIndex
 from stalwart_agents.client import Client
 
@@ -46,7 +47,7 @@ def test_a_models_calls_are_checked_like_any_other(shop, script):
     assert shop.done == []
     assert model.seen[0] == [{"role": "system", "content": "Be brief."}, {"role": "user", "content": VAGUE}]
     assert model.seen[1][-1]["content"] == "That is too much."
-    assert reply.text.startswith("Done!\nThat is too much.")
+    assert reply.text == "Done!\nThat is too much."
     assert (reply.rated["verdict"], reply.rated["called"]) == ("unread", "issue_refund")
 
 
@@ -89,11 +90,77 @@ def test_parallel_calls_wait_together_and_each_yes_covers_one(shop, script):
     desk = shop.agent(model=script([RESERVE, REFUND, ("get_order", {"order_id": "7"})], "Well."), on_unread="model")
     waiting = {each.tool: each.id for each in desk.chat(VAGUE, user="u").waiting}
 
-    assert len(desk.chat("yes", user="u").waiting) == 2
+    assert list(waiting) == ["reserve_stock", "issue_refund"]
     (left,) = desk.confirm("u", id=waiting["issue_refund"]).waiting
     assert (left.id, desk.waiting("u")) == (waiting["reserve_stock"], [left])
     assert desk.confirm("u", "skip").text == "Well."
     assert shop.done == [("refund", "7", 5)]
+
+
+def test_calls_made_together_are_asked_about_in_turn_and_what_ran_beside_them_is_told(shop, script):
+    calls = [("open_account", {"order_id": "7"}), RESERVE, REFUND]
+    desk = shop.agent({"action": "open_account", "allow": True}, model=script(calls, "Well."), on_unread="model")
+    opened = "Done: open account (order id 7)."
+
+    desk.chat("open the account for order 8", user="u")
+    first = desk.chat(VAGUE, user="u")
+    assert (first.text, len(first.waiting)) == (f'{opened}\nRun reserve_stock with order_id "7"?', 2)
+    second = desk.chat("yes", user="u").text.splitlines()
+    assert second[:2] == [opened, "Done: reserve stock (order id 7)."]
+    assert second[2].startswith("Run issue_refund")
+    assert desk.chat("no", user="u").text == "Well."
+    assert shop.done == [("open", "8"), ("open", "7"), ("reserve", "7")]
+
+
+@pytest.mark.parametrize("replies", [None, {}, {"composer": "template"}])
+def test_the_person_is_not_told_of_a_models_slips(shop, script, replies):
+    billing = shop.agent(name="billing", tools=[shop.issue_refund])
+    model = script(("drop_tables", {}), REFUND, ("get_order", {"x": 1}), "Hello.")
+    desk = shop.agent(tools=[shop.get_order], hands_off_to=[billing], model=model, on_unread="model", replies=replies)
+
+    assert desk.chat(VAGUE, user="u").text == "Hello."
+
+
+def test_a_model_that_only_words_a_reply_sees_no_more_than_the_person_may(shop, script):
+    def get_wallet():
+        """Get the wallet."""
+        return {"card": "4556737586899855", "balance": 12}
+
+    model = script("You have 12.")
+    reply = shop.agent(tools=[get_wallet], model=model, replies={"composer": "model"}).chat("get my wallet", user="u")
+
+    assert reply.text == "You have 12."
+    assert {message["role"] for message in model.seen[0]} == {"user"}
+    assert model.seen[0][-1]["content"].endswith("card: [card]\nbalance: 12")
+
+
+def test_a_name_that_providers_reject_travels_under_an_alias(shop):
+    seen = []
+
+    class Chat(GenericFakeChatModel):
+        def bind_tools(self, tools):
+            seen.extend(each["function"]["name"] for each in tools)
+            return self
+
+        def invoke(self, messages):
+            seen.extend(call["name"] for each in messages for call in getattr(each, "tool_calls", ()))
+            seen.extend(each.name for each in messages if each.name)
+            call = {"name": seen[0], "args": {}, "id": "1"}
+            return AIMessage(messages[-1].content) if messages[1:] else AIMessage("", tool_calls=[call])
+
+    tools = [Tool(name, {"writes": False}, call=lambda name=name: name) for name in ("shop.get_all", "shop/get_all")]
+
+    assert (
+        shop.agent(tools=tools, model=Chat(messages=iter([])), on_unread="model").chat("hm", "u").text == tools[0].name
+    )
+    assert len(set(seen)) == 2
+    assert all(re.fullmatch(r"[\w-]{1,64}", name) for name in seen)
+
+
+def test_the_question_whether_to_ask_the_model_has_the_turns_record(shop, script):
+    reply = shop.agent(model=script(), on_unread="ask").chat(VAGUE, user="u")
+
+    assert (reply.rated["verdict"], reply.agent) == ("unread", "desk")
 
 
 def test_a_failure_beside_a_waiting_call_cancels_it(shop, script):

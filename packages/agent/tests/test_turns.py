@@ -223,9 +223,10 @@ def test_an_undo_that_a_rule_asks_about_waits_like_any_call(shop):
     assert shop.done == [("reserve", "7"), ("release", "7")]
 
 
-def test_steps_are_counted_across_confirmations(shop):
-    desk = shop.agent(OPEN, max_steps=3)
-    desk.chat(BOTH, user="u")
+def test_steps_are_counted_across_confirmations(shop, script):
+    model = script(("reserve_stock", {"order_id": "7"}), ("open_account", {"order_id": "7"}))
+    desk = shop.agent(OPEN, max_steps=3, model=model, on_unread="model")
+    desk.chat("sort out 7 for me", user="u")
 
     with pytest.raises(RunTooLong) as raised:
         desk.confirm("u")
@@ -235,13 +236,85 @@ def test_steps_are_counted_across_confirmations(shop):
 
 
 @pytest.mark.parametrize(("per", "later"), [("conversation", False), ("turn", True)])
-def test_a_budget_stops_a_run_and_undoes_it(shop, per, later):
-    desk = shop.agent(RESERVE, OPEN, budget={"calls": 1, "per": per})
+def test_a_budget_stops_a_run_and_undoes_it(shop, script, per, later):
+    model = script(("reserve_stock", {"order_id": "7"}), ("open_account", {"order_id": "7"}))
+    desk = shop.agent(budget={"calls": 1, "per": per}, model=model, on_unread="model")
+    desk.chat("sort out 7 for me", user="u")
 
-    assert "budget for calls is spent" in desk.chat(BOTH, user="u").text
+    assert "budget for calls is spent" in desk.confirm("u").text
     assert shop.done == [("reserve", "7"), ("release", "7")]
     assert desk.chat("show order 7", user="u").failed != later
     assert not desk.chat("show order 7", user="v").failed
+
+
+def test_a_plan_that_would_pass_a_limit_is_not_begun(shop):
+    assert shop.agent(RESERVE, OPEN, budget={"calls": 1}).chat(BOTH, user="u").failed
+    with pytest.raises(RunTooLong):
+        shop.agent(RESERVE, OPEN, max_steps=4).chat(BOTH, user="u")
+    assert shop.done == []
+
+    assert not shop.agent(RESERVE, OPEN, max_steps=5, budget={"calls": 2}).chat(BOTH, user="u").failed
+
+
+@pytest.mark.parametrize(
+    ("rules", "questions"),
+    [((), ["Run"]), (({"action": "issue_*", "allow": True},), ["Do"]), (({"kind": "write", "allow": True},), ["Do"])],
+)
+def test_a_doubtful_reading_is_asked_about_exactly_once(shop, rules, questions):
+    desk, asked = shop.agent(*rules), []
+    reply = desk.chat("refund $5 on order 7 if it is late", user="u")
+    while not shop.done and len(asked) < 3:
+        asked.append(reply.text.split()[0])
+        reply = desk.chat("yes", user="u")
+
+    assert (asked, shop.done) == (questions, [("refund", "7", 5)])
+
+
+def test_an_approver_is_not_asked_about_a_reading_that_the_person_has_yet_to_confirm(shop):
+    desk = shop.agent(SUPERVISED)
+
+    assert desk.chat("refund $5 on order 7 if it is late", user="u").text.startswith("Do you want")
+    assert desk.rail.pending() == []
+
+
+def test_a_banned_phrase_hides_neither_a_question_nor_a_write(shop):
+    desk = shop.agent(replies={"rules": {"banned": ["issue_refund", "refund", "shipped"]}})
+
+    assert desk.chat("refund $5 on order 7", user="u").text.startswith("Run issue_refund")
+    assert desk.chat("yes", user="u").text.startswith("Done: issue refund")
+    assert desk.chat("show order 7", user="u").text == "order id: 7"
+
+
+def test_a_tool_is_never_given_the_mask_of_a_value_in_its_place(shop):
+    @tool(writes=True)
+    def add_card(card_number: str):
+        """Add a card."""
+        shop.done.append(card_number)
+
+    desk = shop.agent({"action": "add_card", "allow": True}, tools=[add_card], replies={})
+    desk.chat("add a card", user="u")
+
+    assert "personal data (card)" in desk.chat("4556737586899855", user="u").text
+    assert shop.done == []
+
+
+def test_a_blocking_chat_inside_an_async_tool_is_an_error_and_no_hang(shop):
+    async def get_stock(item_id: str):
+        """Get the stock of an item."""
+
+    async def get_report(item_id: str):
+        """Get the report of an item."""
+        return str(inner.chat("get the stock of item 5", user="u").error)
+
+    inner = shop.agent(tools=[get_stock])
+
+    assert "await `achat`" in shop.agent(tools=[get_report]).chat("get the report of item 5", user="u").text
+
+
+@pytest.mark.parametrize("option", [{"atomic": "no"}, {"client": "http://router"}])
+def test_an_option_of_the_wrong_type_is_named(shop, option):
+    with pytest.raises(UsageError, match=next(iter(option))):
+        shop.agent(**option)
 
 
 def test_a_total_is_worked_out_over_what_a_read_returned(shop):

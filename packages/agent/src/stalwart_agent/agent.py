@@ -148,6 +148,8 @@ class Agent(Member):
         **guarding: Any,
     ) -> None:
         assembling.require_means(declared, self.name)
+        if not isinstance(client, Client | None):
+            raise UsageError("`client` must be a `Client`, as in client=Client(router_url=...)")
         if declared.storage is None and any(tool.receipts for tool in declared.tools.values()):
             raise UsageError(NEEDS_STORAGE)
         self.declared, self.storage = declared, declared.storage

@@ -30,6 +30,8 @@ def words_of(given: Mapping[str, Any]) -> dict[str, Any]:
 def with_settings(declared: AgentFile, given: Mapping[str, Any]) -> AgentFile:
     """Put those of a team's settings that are given in the place of its own."""
     settings = {name: given[name] for name in SETTINGS if given.get(name) is not None}
+    if not isinstance(settings.get("atomic", True), bool):
+        raise UsageError("`atomic` must be True or False")
     if "atomic" in settings:
         settings["runs"] = "atomic" if settings.pop("atomic") else "stop"
     if type(steps := settings.get("max_steps", 1)) is not int or steps < 1:

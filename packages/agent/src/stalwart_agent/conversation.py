@@ -13,6 +13,7 @@ from stalwart_agent.reply import Reply, Waiting
 from stalwart_agent.running import TURN, Turn
 from stalwart_agent.storage import Memory
 from stalwart_agent.team import Team
+from stalwart_agent.telling import asked_now
 from stalwart_agents import UsageError
 from stalwart_agents.guardrails.options import one_of
 from stalwart_agents.values import NotJsonError, exact
@@ -44,7 +45,7 @@ class Conversation:
             return [waiting for waiting, _ in Held(self._team, self.session, saver).waiting()]
 
     def chat(self, text: str, *, user: str, facts: Mapping[str, Any] | None = None) -> Reply:
-        """Take a turn. A bare yes or no answers the call that waits; any other message withdraws it."""
+        """Take a turn. A bare yes or no answers the call that was asked about; any other message withdraws it."""
         if not isinstance(text, str) or len(text) > MAX_TEXT:
             raise UsageError(f"a message must be text of at most {MAX_TEXT:,} characters")
         text, vouched = text.encode(errors="replace").decode(), _facts(facts)
@@ -62,8 +63,9 @@ class Conversation:
             waiting = [each for each, _ in held.waiting()]
             if yes is None or not waiting:
                 return held.start(text, vouched or {})
-            if len(waiting) == 1 and waiting == shown and not (yes and waiting[0].approvers):
-                return held.decide(waiting[0].id, "approve" if yes else "decline", None, (), vouched)
+            asked = asked_now(waiting) or (None if yes else waiting[0])
+            if asked and waiting == shown:
+                return held.decide(asked.id, "approve" if yes else "decline", None, (), vouched)
             return held.reply()
 
     def confirm(

@@ -63,11 +63,14 @@ class Held:
     def waiting(self) -> list[tuple[Waiting, str | None]]:
         """Give what waits, each with its interrupt's id. An undo that waits has none, since its run has ended."""
         if self.interrupts:
-            return [(telling.waiting_at(self.team, each.value), each.id) for each in self.interrupts]
+            paused = [(telling.waiting_at(self.team, each.value), each.id) for each in self.interrupts]
+            # Calls that were made together pause in any order.
+            made = [(each["name"], each["args"]) for each in getattr(self.values["messages"][-1], "tool_calls", ())]
+            return sorted(paused, key=lambda each: [*made, call := (each[0].tool, each[0].arguments)].index(call))
         return [(each, None) for each in telling.waiting_undos(self.team, self.values.get("messages", ()))]
 
     def reply(self) -> Reply:
-        return telling.reply_of(self.team, self.values, [each for each, _ in self.waiting()])
+        return telling.reply_of(self.team, self.session, self.values, [each for each, _ in self.waiting()])
 
     def start(self, text: str, facts: dict[str, Any]) -> Reply:
         voice, talk, past = self.team.voice, self.talk, self._past()
@@ -148,7 +151,7 @@ class Held:
             reply = self._end_run(run, str(error) if ours else "")
             if talk := this_turn().talk:  # What the failed step spent of the budget is still spent.
                 self.team.graph.update_state(self.config, {"talk": talk.stored()}, model_node(self.team.entry))
-                reply = replace(reply, rated=talk.run.rated)
+                reply = replace(reply, rated=talk.run.rated, agent=talk.run.agent)
             if ours or error in this_turn().errors:
                 return replace(reply, failed=True, error=next(iter(this_turn().errors[-1:]), None) if ours else error)
             if reply.rollback:
@@ -159,6 +162,8 @@ class Held:
             raise
         self.interrupts = self.values.get("__interrupt__", ())
         self.is_finished = not self.interrupts
+        if self.interrupts and (talk := this_turn().talk):  # A step that pauses has not saved how it read the turn.
+            return replace(self.reply(), rated=talk.run.rated, agent=talk.run.agent)
         return self.reply()
 
     def _end_run(self, run: str, why: str) -> Reply:

@@ -60,7 +60,6 @@ def read(path: StrPath, *, fetch: bool, transport: Any, given: Collection[str]) 
     if "tool_kinds" in keys:
         sources.add_kinds(keys["tool_kinds"])
     agents = {name: _member(name, declared[name], entry, sources.tools, entries) for name, entry in entries.items()}
-    _require_means(keys, entries, agents, given)
     result = AgentFile(
         path=Path(path),
         agents=agents,
@@ -77,6 +76,7 @@ def read(path: StrPath, *, fetch: bool, transport: Any, given: Collection[str]) 
         answers=_answers(keys["answers"], folder) if "answers" in keys else None,
         sources=sources.opened,
     )
+    _require_means(keys, entries, result, given)
     _check_inline(keys, result)
     return result
 
@@ -134,18 +134,18 @@ def _member(name: str, node: Node, entry: dict[str, Node], tools: Collection[str
 
 
 def _require_means(
-    keys: dict[str, Node], entries: dict[str, dict[str, Node]], agents: dict[str, Member], given: Collection[str]
+    keys: dict[str, Node], entries: dict[str, dict[str, Node]], declared: AgentFile, given: Collection[str]
 ) -> None:
     """Reject a setting that needs a model, or documents, which the file does not give."""
-    has_model = "model" in given or any("model" in agent.words for agent in agents.values())
-    for name, agent in agents.items():
+    modelled = {name for name, agent in declared.agents.items() if "model" in agent.words or "model" in given}
+    for name, agent in declared.agents.items():
         chosen = None if "on_unread" in given else agent.words.get("on_unread")
-        if chosen in ("model", "ask") and not has_model:
+        if chosen in ("model", "ask") and modelled.isdisjoint(declared.routes(name)):
             entries[name]["on_unread"].fail(f"`on_unread: {chosen}` needs a model: give agent '{name}' a `model`")
         if chosen == "answer" and "answers" not in {*keys, *given}:
             entries[name]["on_unread"].fail("`on_unread: answer` needs documents: add `answers: {index: sources.json}`")
     composer = keys["answers"].mapping("`answers`", ANSWER_KEYS).get("composer") if "answers" in keys else None
-    if composer and composer.choice("`composer`", ("extract", "compose")) == "compose" and not has_model:
+    if composer and composer.choice("`composer`", ("extract", "compose")) == "compose" and not modelled:
         composer.fail("`composer: compose` needs a model: give the agent a `model`, or use `extract`")
 
 

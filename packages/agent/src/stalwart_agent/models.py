@@ -2,11 +2,13 @@
 
 import inspect
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
+from zlib import crc32
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolCall, convert_to_openai_messages
 
@@ -21,6 +23,10 @@ _KEYS = {
     "google_genai": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
     "mistralai": ("MISTRAL_API_KEY",),
 }
+
+_UNFIT, _LONGEST_NAME = re.compile(r"[^A-Za-z0-9_-]"), 64
+
+M = TypeVar("M", bound=BaseMessage)
 
 
 class Model:
@@ -53,7 +59,7 @@ class Model:
         conversation = [SystemMessage(system), *messages] if system else list(messages)
         try:
             if (chat := self._chat) is not None:
-                return _message((chat.bind_tools(tools) if tools else chat).invoke(conversation))
+                return _ask_provider(chat, conversation, tools)
             offered = {"tools": list(tools)} if "tools" in inspect.signature(self._given).parameters else {}
             return _message(finished(self._given(convert_to_openai_messages(conversation), **offered)))
         except StalwartError:
@@ -63,6 +69,30 @@ class Model:
                 raise ModelUnavailable(f"the model '{self._name}' refused its key: check it") from None
             problem = f"{type(cause).__name__}: {str(cause)[:300]}"
             raise ModelUnavailable(f"the model '{self._name}' failed ({problem})") from cause
+
+
+def _ask_provider(chat: Any, conversation: list[BaseMessage], tools: Sequence[dict[str, Any]]) -> AIMessage:
+    """Providers reject a whole request over a tool's name such as `orders.get`, so those travel under an alias."""
+    real = {_alias(each["function"]["name"]): each["function"]["name"] for each in tools}
+    offered = [each | {"function": each["function"] | {"name": _alias(each["function"]["name"])}} for each in tools]
+    answer = (chat.bind_tools(offered) if tools else chat).invoke([_renamed(each, _alias) for each in conversation])
+    return _renamed(_message(answer), lambda name: real.get(name, name))
+
+
+def _alias(name: str) -> str:
+    plain = _UNFIT.sub("_", name)
+    return (
+        name
+        if plain == name and len(name) <= _LONGEST_NAME
+        else f"{plain[: _LONGEST_NAME - 9]}_{crc32(name.encode()):08x}"
+    )
+
+
+def _renamed(message: M, rename: Callable[[str], str]) -> M:
+    if isinstance(message, AIMessage) and message.tool_calls:
+        calls = [{**call, "name": rename(call["name"])} for call in message.tool_calls]
+        return message.model_copy(update={"tool_calls": calls})
+    return message.model_copy(update={"name": rename(message.name)}) if message.name else message
 
 
 def _provider(name: str) -> tuple[str, str]:

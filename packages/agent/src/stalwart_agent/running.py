@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import logging
 import os
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
@@ -61,7 +62,12 @@ def finished(value: Any) -> Any:
     """Wait for what an async function gave. Anything else is finished already."""
     if not inspect.iscoroutine(value):
         return value
-    return asyncio.run_coroutine_threadsafe(value, LOOP.get() or _own_loop(os.getpid())).result()
+    loop = LOOP.get() or _own_loop(os.getpid())
+    with suppress(RuntimeError):  # No loop runs in this thread, as is usual.
+        if asyncio.get_running_loop() is loop:
+            value.close()
+            raise UsageError("`chat` would wait for ever inside an async tool: await `achat` there")
+    return asyncio.run_coroutine_threadsafe(value, loop).result()
 
 
 @cache

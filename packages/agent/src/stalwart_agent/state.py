@@ -1,6 +1,6 @@
 """What a conversation keeps in its checkpoints."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeAlias, TypedDict
@@ -13,13 +13,14 @@ from langgraph.types import Interrupt
 
 from stalwart_agents import StorageError
 from stalwart_dialogue.reader import Plan
-from stalwart_langgraph.messages import Proposed, proposed_at
+from stalwart_langgraph.messages import Proposed, mark_of, proposed_at
 
 FORMAT = 1
 #: A conversation that reaches this many turns forgets the older half.
 MAX_TURNS = 200
 #: The most that is kept of earlier runs' messages, which is about as much as a model can be shown.
 MAX_BYTES = 500_000
+_SLIPS = ("catalogue", "schema")
 
 
 class Run(msgspec.Struct, kw_only=True):
@@ -93,6 +94,13 @@ def calls_of_run(messages: Sequence[AnyMessage]) -> list[Proposed]:
     """Give the calls of a run's messages, each with its result if it has one."""
     replies = (n for n, message in enumerate(messages) if isinstance(message, AIMessage))
     return [proposed for n in replies for proposed in proposed_at(messages, n)]
+
+
+def worth_telling(calls: Iterable[Proposed], run: Run) -> list[Proposed]:
+    """Leave out the reader's lookups, and a model's slips: a tool that it does not have, or unfit arguments."""
+    if run.by == "model":
+        return [each for each in calls if not each.result or mark_of(each.result).get("rule") not in _SLIPS]
+    return [each for each in calls if each.call["id"] not in run.lookups]
 
 
 def turn_of(state: Mapping[str, Any]) -> HumanMessage | None:

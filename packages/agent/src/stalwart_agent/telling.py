@@ -1,18 +1,19 @@
 """Makes a `Reply` of a run as it stands: finished, paused, or ended early."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import AnyMessage
 
 from stalwart_agent.reply import Reply, Waiting
-from stalwart_agent.state import Run, Talk, calls_of_run, turns_of
+from stalwart_agent.state import Run, Talk, calls_of_run, turns_of, worth_telling
 from stalwart_agent.team import Team
 from stalwart_agent.voice import attempt_of
 from stalwart_agents.guardrails import CallRecord
 from stalwart_agents.rollback import Report
 from stalwart_dialogue.replies import Attempt, Outcome
-from stalwart_langgraph.messages import mark_of
+from stalwart_langgraph.messages import mark_of, recorded
 
 _OUTCOMES: dict[str, Outcome] = {"ran": "done", "failed": "failed"}
 
@@ -32,17 +33,29 @@ def waiting_undos(team: Team, messages: Sequence[AnyMessage]) -> list[Waiting]:
     return [waiting_at(team, step) for step in (report["steps"] if report else ()) if step["confirmation"]]
 
 
-def reply_of(team: Team, state: Mapping[str, Any], waiting: list[Waiting]) -> Reply:
+def asked_now(waiting: Sequence[Waiting]) -> Waiting | None:
+    """Give the one call that a reply asks the person about, and so the one that their bare yes covers."""
+    return next((each for each in waiting if not each.approvers), None)
+
+
+def reply_of(team: Team, session: str, state: Mapping[str, Any], waiting: list[Waiting]) -> Reply:
     talk, messages = Talk.of(state), state["messages"]
     if not waiting:
         return Reply(str(messages[-1].text), rated=talk.run.rated, agent=talk.run.agent)
-    made = [call for call in calls_of_run(messages) if call.result and call.call["id"] not in talk.run.lookups]
-    attempts = [attempt_of(call) for call in made]
+    calls = worth_telling(calls_of_run(messages), talk.run)
+    if sum(not call.result for call in calls) > len(waiting):
+        # A call that ran beside one that waits has no message yet.
+        ran = {record.call_id: record for record in team.rail.history(session) if record.outcome == "ran"}
+        calls = [
+            each._replace(result=recorded(each.call, ran[each.key])) if each.key in ran else each for each in calls
+        ]
+    attempts = [attempt_of(call) for call in calls if call.result]
     # What a model read on its way is its own business.
     shown = [each for each in attempts if talk.run.by == "reader" or team.voice.changes(each)]
-    shown += (Attempt(each.tool, each.arguments, "waiting", why=each.wording) for each in waiting if each.tool)
-    lines = [*map(team.voice.tell, shown), *(each.wording for each in waiting if not each.tool)]
-    return Reply(team.voice.relay(lines, [*attempts, *shown], turns_of(state)), waiting, talk.run.rated, talk.run.agent)
+    asked = [*(each for each in waiting if each.approvers), *filter(None, [asked_now(waiting)])]
+    shown += (Attempt(each.tool, each.arguments, "waiting", why=each.wording) for each in asked if each.tool)
+    lines = [*map(team.voice.line, shown), *(each.wording for each in asked if not each.tool)]
+    return Reply(team.voice.reply(lines, [*attempts, *shown], turns_of(state)), waiting, talk.run.rated, talk.run.agent)
 
 
 def reply_of_ended(
@@ -54,7 +67,7 @@ def reply_of_ended(
 ) -> Reply:
     """Tell of a run that failed, was cancelled or was rolled back. The ledger says what became of its writes."""
     told = list(_told(team, state.get("messages", ()), calls, report))
-    text = team.voice.relay([*(line for _, line in told), *lines], [each for each, _ in told], turns_of(state))
+    text = team.voice.reply([*(line for _, line in told), *lines], [each for each, _ in told], turns_of(state))
     run = Talk.of(state).run if "talk" in state else Run()
     return Reply(text, rated=run.rated, agent=run.agent or None, rollback=report)
 
@@ -62,17 +75,18 @@ def reply_of_ended(
 def _told(
     team: Team, messages: Sequence[AnyMessage], calls: Sequence[CallRecord], report: Report | None
 ) -> Iterator[tuple[Attempt, str]]:
-    said = {call.key: attempt_of(call).why for call in calls_of_run(messages) if call.result}
+    proposed = {each.key: attempt_of(each) for each in calls_of_run(messages)}
     steps = {step.write.seq: step for step in report.steps} if report else {}
     for call in calls:
         step, outcome = steps.get(call.seq), _OUTCOMES.get(call.outcome, "unknown")
         if call.undoes is not None or (call.kind == "read" and outcome == "done"):
             continue
-        why = str(call.result or "") if outcome == "failed" else said.get(call.call_id, "") * (outcome == "unknown")
+        told = proposed.get(call.call_id) or Attempt(call.tool, call.arguments)
+        why = str(call.result or "") if outcome == "failed" else told.why if outcome == "unknown" else ""
         if step and step.state == "undone":
             outcome = "undone"
         elif step and outcome == "done":
             why = step.detail if step.confirmation else team.voice.text("stands")
-        attempt = Attempt(call.tool, call.arguments, outcome, call.result, why)
-        line = team.voice.tell(attempt)
+        attempt = replace(told, outcome=outcome, result=call.result, why=why)
+        line = team.voice.line(attempt)
         yield attempt, line if outcome != "done" or why in line else f"{line} {why}"

@@ -14,13 +14,14 @@ from stalwart_agent.declared import Member
 from stalwart_agent.graph import model_node, tools_node
 from stalwart_agent.models import new_id, tool_call
 from stalwart_agent.running import this_turn
-from stalwart_agent.state import State, Talk, calls_of_run, transcript_of, turns_of
+from stalwart_agent.state import State, Talk, calls_of_run, transcript_of, turns_of, worth_telling
 from stalwart_agent.voice import attempt_of
 from stalwart_agents import ModelKeyMissing, ModelUnavailable, RunTooLong
+from stalwart_dialogue import reader
 from stalwart_dialogue.answers.answerer import MAX_QUESTION
 from stalwart_dialogue.reader import Plan
 from stalwart_dialogue.reader.context import Context
-from stalwart_langgraph.messages import mark_of
+from stalwart_dialogue.replies import Attempt
 
 if TYPE_CHECKING:
     from stalwart_agent.team import Team
@@ -32,6 +33,12 @@ TRANSFER = "transfer_to_"
 Move: TypeAlias = Command[str]
 
 _UNREADABLE = "Your last tool call could not be read, so nothing ran. Make it again, with a JSON object as arguments."
+_COMPOSE = (
+    "Write the reply to my last message, in the language `{language}`. Below is what was done and found. "
+    "State nothing else as done, and copy amounts, dates and identifiers exactly.\n\n{told}"
+)
+#: How many of the person's latest turns a model is shown, to word a reply.
+_TURNS_SHOWN = 4
 
 
 class RunFailed(Exception):
@@ -46,7 +53,7 @@ class Step:
         self.state, self.messages, self.talk = state, state["messages"], Talk.of(state)
         self.run, this_turn().talk = self.talk.run, self.talk
         self.calls = calls_of_run(self.messages)
-        self.attempts = [attempt_of(proposed) for proposed in self.calls]
+        self.attempts = [attempt_of(proposed) for proposed in worth_telling(self.calls, self.run)]
 
     def take(self) -> Move:
         self.run.agent = self.agent.name
@@ -61,6 +68,8 @@ class Step:
         return self._unread(text, plan) if plan.outcome == "unread" else self._follow(plan)
 
     def _follow(self, plan: Plan) -> Move:
+        if plan.question and plan.question.kind == "confirm" and all(map(self._is_asked_anyway, plan.steps)):
+            plan = self.team.listener.reader.confirmed(plan)  # The guardrail's question is the only one needed.
         self.talk.context, self.talk.asked_again = plan.context, False
         if plan.outcome == "declined":
             return self._finish(self.voice.text("declined"))
@@ -70,11 +79,24 @@ class Step:
         calls = [{"tool": each.tool, "arguments": each.arguments} for each in chosen]
         self.run.plan, self.run.before = plan, len(self.calls)
         self.run.todo = list(plan.chain) if plan.outcome == "ask" else calls
-        return self._next_call() if self.run.todo else self._conclude(plan)
+        if not self.run.todo:
+            return self._conclude(plan)
+        # A plan that cannot be finished is not begun, since not every write can be undone.
+        self._require_steps(self.run.steps + 2 * len(self.run.todo))
+        self._require_budget("calls", len(self.run.todo))
+        return self._next_call()
+
+    def _is_asked_anyway(self, step: reader.Step) -> bool:
+        """Say whether a step is a write that no rule lets run without this person's own yes."""
+        if (tool := step.selection.tool) is None:
+            return False
+        rules = (bound.rule for bound in self.team.rail.policy.by_tool.get(tool, ()))
+        is_write = self.voice.changes(Attempt(tool, step.selection.arguments))
+        return is_write and not any(rule.allow or rule.approver for rule in rules)
 
     def _go_on(self) -> Move:
         """Take the result of the reader's last call."""
-        plan, made = self.run.plan, self.attempts[self.run.before :]
+        plan, made = self.run.plan, [attempt_of(each) for each in self.calls[self.run.before :]]
         assert plan is not None
         outcome = made[-1].outcome if made else "done"
         if plan.outcome == "ask" and outcome != "done":
@@ -118,9 +140,12 @@ class Step:
         if self.run.todo:
             return self._finish(self.voice.text("stopped"))
         sums = [str(step.calculation) for step in plan.steps if step.calculation]
-        if self.voice.writer == "model" and self.calls and not sums and self.team.model_of(self.agent):
+        if self.voice.writer == "model" and self.attempts and not sums and self.team.model_of(self.agent):
+            # It needs no more than the person may see, so what the reply rules withhold does not reach it.
+            request = _COMPOSE.format(language=self.voice.language.code, told=self._told())
+            said = [*turns_of(self.state)[-_TURNS_SHOWN:], request]
             try:
-                if text := str(self._ask_model(transcript_of(self.state), []).text):
+                if text := str(self._ask_model([HumanMessage(each) for each in said], []).text).strip():
                     return self._say(self._checked(text))
             except (ModelKeyMissing, ModelUnavailable, RunFailed) as error:  # The run itself has succeeded.
                 logger.warning("the phrasings are the reply, since the model could not write it: %s", error)
@@ -132,7 +157,7 @@ class Step:
         self.talk.context = Context(context.version, mentions=context.mentions).to_json()
         policy = self.agent.words.get("on_unread") or self.talk.settings.get("on_unread")
         if policy == "answer" and (answerer := self.team.answerer(self.talk.settings, self._write)):
-            return self._finish(answerer.ask(text[:MAX_QUESTION]).text)
+            return self._finish(self.voice.without_banned(answerer.ask(text[:MAX_QUESTION]).text))
         if policy in ("model", "ask") and self.team.model_of(self.agent):
             if policy == "ask" and interrupt({"offer": self.messages[-1].id}) != "approve":
                 return self._finish(self.voice.text("not_passed"))
@@ -159,14 +184,14 @@ class Step:
             )
         if message.tool_calls:
             return self._go(model_node(transfers[message.tool_calls[0]["name"]]))
-        if not str(message.text).strip() or (self.voice.writer == "template" and self.calls):
+        if not str(message.text).strip() or (self.voice.writer == "template" and self.attempts):
             return self._finish()
         return self._say(self._checked(str(message.text)))
 
     def _ask_model(self, messages: list[AnyMessage], tools: list[dict[str, Any]], *, system: bool = True) -> AIMessage:
         model = self.team.model_of(self.agent)
         assert model is not None
-        self._spend("tokens", 0)
+        self._require_budget("tokens", 1)
         self._spend("model_calls", 1)
         message = model.ask(self.agent.words.get("system") if system else None, messages, tools)
         usage = message.usage_metadata
@@ -186,28 +211,25 @@ class Step:
             earlier = [record for record in history if record.call_id not in ours]
             now = datetime.now().astimezone()
             return self.voice.check(text, self.attempts, earlier=earlier, turns=turns_of(self.state), now=now).text
-        latest = {attempt.tool: (attempt, call.result) for attempt, call in zip(self.attempts, self.calls, strict=True)}
-        reasons = (
-            attempt.why
-            for attempt, result in latest.values()
-            if attempt.outcome == "refused" and result and mark_of(result).get("rule") not in (None, "schema")
-        )
+        latest = {attempt.tool: attempt for attempt in self.attempts}
+        reasons = (attempt.why for attempt in latest.values() if attempt.outcome == "refused")
         return "\n".join([text, *(reason for reason in reasons if reason not in text)])
 
     def _finish(self, *lines: str) -> Move:
         """End the run with a reply that no model wrote."""
-        told = [
-            self.voice.tell(attempt)
-            for attempt, proposed in zip(self.attempts, self.calls, strict=True)
-            if proposed.call["id"] not in self.run.lookups
-        ]
-        return self._say(self.voice.relay([*told, *lines], self.attempts, turns_of(self.state)))
+        return self._say(self._told(*lines))
+
+    def _told(self, *lines: str) -> str:
+        known = map(attempt_of, self.calls)
+        return self.voice.reply([*map(self.voice.line, self.attempts), *lines], known, turns_of(self.state))
 
     def _say(self, text: str) -> Move:
         self.run.plan = None
         return self._go(END, AIMessage(text, id=new_id()))
 
     def _propose(self, message: AIMessage) -> Move:
+        if kind := self.voice.masked_in([call["args"] for call in message.tool_calls]):
+            return self._finish(self.voice.text("masked", kind=kind))
         self._count_step()
         self._spend("calls", len(message.tool_calls))
         self.talk.active = time.time()
@@ -219,15 +241,20 @@ class Step:
 
     def _count_step(self) -> None:
         self.run.steps += 1
-        if self.run.steps > self.team.declared.max_steps:
-            raise RunTooLong(self.team.declared.max_steps, self.run.steps)
+        self._require_steps(self.run.steps)
+
+    def _require_steps(self, steps: int) -> None:
+        if steps > self.team.declared.max_steps:
+            raise RunTooLong(self.team.declared.max_steps, steps)
 
     def _spend(self, limit: str, amount: int) -> None:
+        self._require_budget(limit, amount)
+        self.talk.spent[limit] = self.talk.spent.get(limit, 0) + amount
+
+    def _require_budget(self, limit: str, amount: int) -> None:
         budget, talk = self.team.declared.budget, self.talk
         period = {"turn": str(talk.turns), "day": str(datetime.now(UTC).date())}.get(budget.get("per", ""), "")
         if period != talk.period:
             talk.period, talk.spent = period, {}
-        spent = talk.spent.get(limit, 0)
-        if limit in budget and spent + max(amount, 1) > budget[limit]:
+        if limit in budget and talk.spent.get(limit, 0) + amount > budget[limit]:
             raise RunFailed(self.voice.text("spent", limit=limit.replace("_", " ")))
-        talk.spent[limit] = spent + amount

@@ -1,18 +1,21 @@
 """Words a reply from what a run did, and holds it to the `replies` settings."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import ToolMessage
 
 from stalwart_agents import Catalogue
 from stalwart_agents.catalogue.results import read_result
+from stalwart_dialogue.personal import KINDS
 from stalwart_dialogue.prose.words import table
 from stalwart_dialogue.replies import Attempt, Outcome, ReplyCheck
 from stalwart_langgraph.messages import Proposed, mark_of
 
 #: How much of a result a reply shows: items of a list, and characters.
 MAX_ITEMS, MAX_SHOWN = 50, 8_000
+_MASKS = {f"[{kind}]": kind for kind in KINDS}
 
 
 class Voice(ReplyCheck):
@@ -23,40 +26,37 @@ class Voice(ReplyCheck):
         self.checks = settings is not None
         #: None where the settings do not say. Whoever chose a turn's calls then writes its reply.
         self.writer: str | None = (settings or {}).get("composer")
-        self.language = self._language
 
     def text(self, name: str, **values: object) -> str:
         """Give one of the agent's own sentences."""
         return str(table(__file__, self.language)[name]).format(**values)
 
     def changes(self, attempt: Attempt) -> bool:
-        tool = self._catalogue.tools.get(attempt.tool)
+        tool = self.catalogue.tools.get(attempt.tool)
         return tool is None or (tool.kind_of(attempt.arguments) != "read" and not tool.fetches)
 
-    def tell(self, attempt: Attempt) -> str:
-        """Tell what became of a call: a write by its phrasing, and a read by what it returned."""
-        if not self.changes(attempt) and attempt.outcome == "done":
-            shown = "\n".join(self._lines(read_result(attempt.result).value)) or self.text("empty")
-            return shown if len(shown) <= MAX_SHOWN else f"{shown[:MAX_SHOWN]}…"
-        if not self.changes(attempt) and attempt.outcome in ("failed", "unknown"):
-            return (
-                f"{self.text('read_failed', action=attempt.tool.replace('_', ' '))} {attempt.why[:MAX_SHOWN]}".strip()
-            )
-        (call,) = self._session([attempt], (), ()).calls
-        phrasing = self._phrasings.of(call)
-        if not phrasing.startswith(self._grammar.phrasings[call.outcome].partition("{")[0]):
-            return phrasing if attempt.outcome != "waiting" else f"{phrasing} {attempt.why}"
-        # The built-in phrasings give no reason, and a question says by itself that it waits.
-        return attempt.why if attempt.outcome == "waiting" else f"{phrasing} {attempt.why[:MAX_SHOWN]}".strip()
+    def masked_in(self, value: Any) -> str | None:
+        """Give the kind of personal data, if a value is or holds only the mask that screening left in its place."""
+        if isinstance(value, dict | list):
+            parts = value.values() if isinstance(value, dict) else value
+            return next(filter(None, map(self.masked_in, parts)), None)
+        return _MASKS.get(value.strip()) if self.checks and isinstance(value, str) else None
 
-    def relay(self, lines: Iterable[str], calls: Iterable[object] = (), turns: Sequence[str] = ()) -> str:
-        """Give a reply that no model wrote. It is true already, so only the reply rules are applied."""
+    def line(self, attempt: Attempt) -> str:
+        """Tell what became of a call: a write by its phrasing, and a read by what it returned."""
+        if attempt.outcome in ("failed", "unknown") and attempt.why:  # These are the tool's own words.
+            attempt = replace(attempt, why=self.without_banned(attempt.why[:MAX_SHOWN]))
+        if self.changes(attempt) or attempt.outcome not in ("done", "failed", "unknown"):
+            return self.tell(attempt)
+        if attempt.outcome != "done":
+            return f"{self.text('read_failed', action=attempt.tool.replace('_', ' '))} {attempt.why}".strip()
+        shown = "\n".join(self._lines(read_result(attempt.result).value)) or self.text("empty")
+        return self.without_banned(shown if len(shown) <= MAX_SHOWN else f"{shown[:MAX_SHOWN]}…")
+
+    def reply(self, lines: Iterable[str], attempts: Iterable[Attempt], turns: Sequence[str]) -> str:
+        """Give a reply that no model wrote."""
         text = "\n".join(filter(None, lines)) or self.text("nothing")
-        if not self.checks:
-            return text
-        kept = [line for line in text.split("\n") if not self._rules.broken_by(line, tells_of_write=True)]
-        text = "\n".join(kept) or self._grammar.texts["empty"]
-        return self._finish(text, [], self._session(calls, (), turns)).text
+        return self.relay(text, attempts, turns=turns).text if self.checks else text
 
     def _lines(self, value: Any) -> list[str]:
         if isinstance(value, dict):

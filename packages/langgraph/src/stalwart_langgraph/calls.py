@@ -111,7 +111,7 @@ class _Call:
                 said = f" They said: {answer.message}" if answer.message else ""
                 return self.stop(_DECLINED + said, decision="refuse", rule="declined")
         if self.tool() is None and self.call["name"] in self.rail.catalogue.tools:
-            return self.stop(f"`{self.call['name']}` is not one of this agent's tools.")
+            return self.stop(f"`{self.call['name']}` is not one of this agent's tools.", rule="catalogue")
 
         verdict = self.check(token)
         if verdict.confirmation and (token := self.yes_to(verdict.confirmation, answer)):
