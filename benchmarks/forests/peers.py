@@ -1,8 +1,9 @@
 """Puts a query to Veritas, and to HiGHS as a MILP.
 
-Both get the help that our own search has. A query is split into goals, each to push a sum of trees over a limit:
-one for each rival class, and for monotonicity one for each threshold. Trees that cancel out are dropped. The box prunes
-the trees, the limit prunes the search, and the first counterexample ends it. Building a peer's model is not timed.
+A query is split into goals as we split it, each to push a sum of trees over a limit: one for each rival class, and for
+monotonicity one for each threshold. Trees that cancel out are dropped; the rest are given once for each of two inputs,
+and not paired as ours are. The box prunes the trees, the limit prunes the search, and the first counterexample ends it.
+Veritas's goals take turns, as ours do, and HiGHS's run in order. Building a peer's model is not timed.
 """
 
 import time

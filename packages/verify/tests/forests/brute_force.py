@@ -59,9 +59,10 @@ class BruteForce:
         return np.array([list(each.values()) for each in inputs], float)
 
     def draw(self, random, *, missing=False):
-        """Give a property whose region ends at or beside thresholds, and whose limit is at or near the truth."""
+        """Give a property whose region ends at thresholds or a hair away, and whose limit is at or near the truth."""
         kind = str(random.choice(["bound", "robust", "monotone", "fair"]))
         ends = [sorted(random.choice(values, 2).tolist()) for values in self.values]
+        ends = [sorted(end * random.choice([1, 1, 1 - 1e-9, 1 + 1e-9]).item() for end in each) for each in ends]
         region = {name: each for name, each in zip(self.names, ends, strict=True) if random.random() < 0.7}
         prop = {"kind": kind, "region": region}
         if kind == "robust":
@@ -71,7 +72,8 @@ class BruteForce:
         if kind == "monotone":
             prop["direction"] = str(random.choice(["increasing", "decreasing"]))
         if missing:
-            prop["missing"] = [name for name in self.names if name != prop.get("feature") and random.random() < 0.3]
+            ordered = prop["feature"] if kind == "monotone" else None
+            prop["missing"] = [name for name in self.names if name != ordered and random.random() < 0.3]
         if self.labels and (kind in ("bound", "monotone") or random.random() < 0.5):
             prop["class"] = self.labels[random.integers(len(self.labels))]
         if kind == "bound" or random.random() < 0.5:
@@ -109,6 +111,11 @@ class BruteForce:
         if prop["kind"] == "monotone":
             assert inputs[0][prop["feature"]] < inputs[1][prop["feature"]]
 
+    def inside(self, box, rows):
+        low, high = np.array([ends or [np.nan] * 2 for ends in box["region"].values()]).T
+        lacking = np.isnan(low) | np.isin(self.names, box["or_missing"])
+        return np.where(np.isnan(rows), lacking, (low <= rows) & (rows <= high)).all(axis=-1)
+
     def check_boxes(self, prop):
         """Hold the boxes to be exactly the inputs that break a property of one input, each in one box. Count them."""
         point = prop.get("point", dict.fromkeys(self.names, 0))
@@ -123,26 +130,28 @@ class BruteForce:
             broken = abs(answers - self.answers(prop, self.rows([point]))) > prop.get("tolerance", 0)
         covered = np.zeros(len(rows), int)
         for box in record["boxes"]:
-            low, high = np.array(list(box["region"].values())).T
-            covered += ((low <= rows) & (rows <= high)).all(axis=1)
+            covered += self.inside(box, rows)
             self.check_counterexample(prop, box["counterexample"])
         assert record["complete"]
         assert (covered == broken.any(axis=1)).all(), prop
         return len(record["boxes"])
 
     def check_pairs(self, prop):
-        """Hold the boxes of a `fair` property to be the pairs that break it, each in one order or the other."""
+        """Hold the boxes to be the pairs that break a property, each once: if `fair`, in either order."""
         prop = {**prop, "region": {name: prop["region"].get(name, [-1e9, 1e9]) for name in self.names}}
         (record,) = enumerate_counterexamples(self.file, {**self.top, **prop}, [[0] * len(self.names)]).records
         axis = self.names.index(prop["feature"])
         rows = np.moveaxis(self.inputs(prop), axis, -2)
         answers = self.answers(prop, rows)
-        broken = (abs(answers[..., None, :] - answers[..., None, :, :]) > prop.get("tolerance", 0)).any(axis=-1)
+        fall = (answers[..., None, :] - answers[..., None, :, :]) * (-1 if prop.get("direction") == "decreasing" else 1)
+        fair = prop["kind"] == "fair"
+        broken = ((abs(fall) if fair else fall) > prop.get("tolerance", 0)).any(axis=-1)
         covered = np.zeros(broken.shape, int)
         for box in record["boxes"]:
-            (low, high), (least, most) = np.array(list(box["region"].values())).T, box["changed_to"]
+            least, most = box["changed_to"]
             second = (least <= rows[..., axis]) & (rows[..., axis] <= most)
-            covered += ((low <= rows) & (rows <= high)).all(axis=-1)[..., None] & second[..., None, :]
+            covered += self.inside(box, rows)[..., None] & second[..., None, :]
         assert covered.max() <= 1
-        assert ((covered | covered.swapaxes(-1, -2)) == broken).all(), prop
+        listed = covered | covered.swapaxes(-1, -2) if fair else covered
+        assert (listed == (broken if fair else np.triu(broken))).all(), prop
         return len(record["boxes"])

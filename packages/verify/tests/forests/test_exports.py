@@ -10,7 +10,7 @@ import treelite
 from skl2onnx import to_onnx
 from sklearn import ensemble, pipeline, preprocessing
 
-from stalwart_verify.forests import ForestError, verify_forest
+from stalwart_verify.forests import ForestError, enumerate_counterexamples, verify_forest
 
 RANDOM = np.random.default_rng(0)
 ROWS = RANDOM.integers(0, 9, (150, 3)) * 0.7
@@ -106,11 +106,15 @@ def test_a_missing_value_goes_the_way_that_each_node_learnt(write, brute, kind):
 def test_a_model_fitted_to_be_monotone_is_proved_so_though_its_sums_round():
     model = fitted("HistGradientBoostingClassifier", "two", max_iter=60, monotonic_cst=[1, -1, 0])
     ways = [("a", "increasing"), ("b", "decreasing"), ("a", "decreasing")]
-    properties = [{"kind": "monotone", "feature": feature, "direction": way} for feature, way in ways]
+    properties = [
+        {"kind": "monotone", "feature": feature, "direction": way, "tolerance": tolerance}
+        for tolerance in (0, 1e-7)
+        for feature, way in ways
+    ]
 
     result = verify_forest(exported(model), {"features": ["a", "b", "c"], "properties": properties})
 
-    assert [record["status"] for record in result.records] == ["holds", "holds", "violated"]
+    assert [record["status"] for record in result.records] == ["holds", "holds", "violated"] * 2
 
 
 def test_a_forest_whose_votes_round_is_still_proved_to_give_probabilities():
@@ -118,6 +122,19 @@ def test_a_forest_whose_votes_round_is_still_proved_to_give_probabilities():
     properties = [{"kind": "bound", "class": each, "at_least": 0, "at_most": 1} for each in (0, 1)]
 
     assert verify_forest(exported(model), {"features": ["a", "b", "c"], "properties": properties}).all_hold
+
+
+def test_a_list_that_is_cut_short_has_the_large_boxes():
+    file = exported(fitted("ExtraTreesRegressor", "number", n_estimators=60))
+    search = {"features": ["a", "b", "c"], "radius": 3, "kind": "bound", "at_most": 1}
+
+    whole, cut = (
+        enumerate_counterexamples(file, search, [[3, 3, 3]], max_boxes=most).records[0] for most in (None, 20)
+    )
+
+    assert whole["complete"]
+    assert len(whole["boxes"]) > 200
+    assert cut["violating_cells"] > 0.5 * whole["violating_cells"]
 
 
 def test_a_scaler_before_the_trees_is_named_and_not_ignored():

@@ -6,7 +6,7 @@ from itertools import repeat
 import numpy as np
 import pytest
 
-from stalwart_verify.forests import goals, search
+from stalwart_verify.forests import cases, search
 
 THRESHOLDS = [-1.5, 0.1, 1, 2, 2.7]
 PLAIN = ["<=", "<", ">=", ">", "=="]
@@ -64,10 +64,12 @@ def test_every_answer_agrees_with_brute_force(write, brute, form):
 def test_the_boxes_hold_every_input_that_breaks_a_property_once_and_no_other(write, brute, form):
     random = np.random.default_rng(list(form.encode()))
     truth = generate(write, brute, form, random)
-    properties = [truth.draw(random) for _ in range(40)]
+    properties = [truth.draw(random, missing=True) for _ in range(40)]
 
     assert sum(truth.check_boxes(prop) for prop in properties if "feature" not in prop) >= 5
     assert sum(truth.check_pairs(prop) for prop in properties if prop["kind"] == "fair") >= 1
+    falls = [prop | {"tolerance": 0.1} for prop in properties if prop["kind"] == "monotone"]
+    assert sum(map(truth.check_pairs, falls)) >= 1
 
 
 @pytest.mark.parametrize("form", ["regressor", "three classes", "softmax"])
@@ -76,8 +78,8 @@ def test_branching_alone_and_unpaired_trees_give_the_same_answers(write, brute, 
     monkeypatch.setattr(search._Problem, "climb", lambda _: repeat(search.Step(1)))
     random = np.random.default_rng(1)
     truth = generate(write, brute, form, random)
-    properties = [truth.draw(random) for _ in range(30)]
+    properties = [truth.draw(random, missing=True) for _ in range(30)]
     paired = truth.check(properties)
-    monkeypatch.setattr(goals, "MAX_PAIRS", 0)
+    monkeypatch.setattr(cases, "MAX_PAIRS", 0)
 
     assert paired.count("violated") == truth.check(properties).count("violated") >= 8

@@ -1,5 +1,6 @@
 """A file that cannot be read, or that we cannot model, gets its place, its cause and its cure."""
 
+import csv
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +28,7 @@ def tree(write):
         ({**BOUND, "region": {"agee": [1, 2]}}, "no feature `agee`: did you mean `age`"),
         ({**BOUND, "region": {"age": [2, 1]}}, "put its low end first"),
         ({**BOUND, "region": {"age": [1, "two"]}}, "must be a number"),
+        ({**BOUND, "region": {"age": [1e39, None]}}, "too large for the model"),
         ({**BOUND, "at_most": "NaN"}, "must be a number"),
         ({**BOUND, "at_least": 2}, "no output can meet this"),
         ({**BOUND, "class": 3}, "no class `3`"),
@@ -61,10 +63,56 @@ def test_nothing_passes_for_want_of_a_question(write, tree):
         enumerate_counterexamples(file, {"features": ["a", "b"], "radius": 1}, [])
 
 
+def test_records_from_a_spreadsheet_read_as_json_does(write, tree):
+    file, _ = write.old_onnx([tree], 2, [0, 1, 2])
+    search = {"features": ["age", "income"], "radius": 1}
+    text = 'ID, Income,Age ,note\n007,2.5e3,1,"a, b"\n\n,,,\n,, 0.5,\n'
+    Path("r.CSV").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    clean = [{"id": "007", "age": 1, "income": 2500}, {"id": None, "age": 0.5, "income": None}]
+
+    class Frame:  # As pandas has it.
+        columns = ("id", "age", "income")
+
+        def to_dict(self, orient):
+            return {"records": clean}[orient]
+
+    expected = enumerate_counterexamples(file, search, clean).records
+    assert [each["counterexample"] for each in expected] == [
+        [{"age": 2, "income": 2500}],
+        [{"age": 1.1, "income": None}],
+    ]
+    for anchors in ("r.CSV", list(csv.DictReader(text.replace(",,,\n", "").splitlines())), Frame()):
+        assert enumerate_counterexamples(file, search, anchors).records == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ('age,income\n1,"1,000"', "2: `1,000` must be a number"),
+        ("age;income\n1;2", "2: .*part values by commas"),
+        ("age,income\n1,2\n1", "3: this row does not match"),
+        ("age,incme\n1,2", "2: .*did you mean `incme`"),
+        ("age,income,age\n1,2,3", "1: two columns have one name"),
+        ("age,income,Age\n1,2,3", "2: `age` is given twice"),
+        ("", " there are no records"),
+    ],
+)
+def test_a_mistaken_table_is_named_by_its_line(write, tree, text, complaint):
+    Path("r.csv").write_text(text)
+
+    with pytest.raises(ForestError, match=rf"^r\.csv:{complaint}"):
+        enumerate_counterexamples(write.old_onnx([tree], 2)[0], {"features": ["age", "income"], "radius": 1}, "r.csv")
+
+
+def test_a_model_in_place_of_its_path_is_refused_and_not_printed():
+    with pytest.raises(ForestError, match=r"^the model must be a file's path, not bytes"):
+        verify_forest(b"ONNX", asked())
+
+
 def test_files_saved_on_windows_read_as_clean_ones_do(write, tree):
     file, _ = write.treelite_json([tree], 2, count=3, task="kMultiClf")
     prop = {"Kind": "Bound", "class": 0, "at_least": 1e-05, "region": {"age": [None, 1.5e0]}}
-    clean = verify_forest(file, asked(prop)).records
+    clean, prop["class"] = verify_forest(file, asked(prop)).records, 0.0
     for name, text in [(file, Path(file).read_text()), ("p.json", json.dumps(asked(prop), indent="\t"))]:
         Path(name).write_text(text, encoding="utf-8-sig", newline="\r\n")
 
@@ -115,6 +163,18 @@ def test_scores_may_be_multiplied_by_one_and_by_nothing_else(write, tree):
     assert verify_forest(write.save(nodes, 2, ["out"], constants={"k": 1}), asked()).all_hold
     with pytest.raises(ForestError, match="the operator Mul is not modelled"):
         verify_forest(write.save(nodes, 2, ["out"], constants={"k": 2}), asked())
+
+
+def test_an_exponential_may_be_scaled_as_xgboost_exports_a_count(write):
+    nodes = [
+        write.old_operator([write.split(0, 1, [0.0], [1.0])]),
+        helper.make_node("Exp", ["scores"], ["exp"]),
+        helper.make_node("Mul", ["exp", "k"], ["out"]),
+    ]
+    file = write.save(nodes, 2, ["out"], constants={"k": 3})
+
+    assert verify_forest(file, asked({**BOUND, "at_most": 8.16})).all_hold
+    assert verify_forest(file, asked({**BOUND, "at_most": 8.15})).records[0]["outputs"] == [pytest.approx(8.154845)]
 
 
 def test_a_model_that_we_misread_proves_nothing(write, tree, monkeypatch):

@@ -89,6 +89,46 @@ def test_a_value_is_missing_only_where_that_is_allowed(write):
     assert absent["counterexample"] == [{"a": None, "b": 0}]
 
 
+def test_what_may_be_missing_in_every_property_adds_to_what_one_lists(write):
+    file, _ = write.old_onnx([write.split(0, 5, [0.0], [1.0])], 2)
+
+    assert statuses(file, cap(1, missing=["b"]), missing=["a"]) == ["violated"]
+
+
+@pytest.mark.parametrize("values", [([0.0], [1.0]), ([1.0], [0.0])])
+def test_to_withhold_a_protected_feature_is_to_change_it(write, values):
+    file, _ = write.old_onnx([write.split(0, 5, *values)], 2)
+    fair = {"kind": "fair", "feature": "a", "region": {"a": [0, 1]}}
+
+    given, withheld = ask(file, fair, {**fair, "missing": ["a"]})
+    (record,) = enumerate_counterexamples(file, {"features": ["a", "b"], **fair}, [[None, 3]]).records
+
+    assert given["status"] == "holds"
+    assert withheld["reason"].endswith("when a goes from missing to 0.")
+    assert record["counterexample"] == [{"a": None, "b": 3}, {"a": 0, "b": 3}]
+
+
+@pytest.mark.parametrize(("leaf", "limit"), [(0.7, "at_least"), (-0.7, "at_most")])
+def test_leaves_of_one_sign_are_proved_to_give_that_sign_though_they_round(write, leaf, limit):
+    file, _ = write.old_onnx([write.split(0, 0, [0.0], [leaf])] * 9, 2)
+
+    assert statuses(file, {"kind": "bound", limit: 0}, {"kind": "bound", limit: leaf / 9}) == ["holds", "violated"]
+
+
+def test_a_feature_that_no_tree_tests_in_the_region_is_fair_at_any_tolerance(write):
+    file, _ = write.old_onnx([write.split(0, 0, [0.7], write.split(1, 0, [0.0], [0.7]))] * 9, 2)
+    fair = {"kind": "fair", "feature": "b", "tolerance": 1e-9}
+
+    assert statuses(file, {**fair, "region": {"a": [None, 0]}}, fair) == ["holds", "violated"]
+
+
+def test_trees_of_floats_may_be_given_doubles_where_treelite_runs_them(write):
+    file, _ = write.treelite_json([write.split(0, 1, [0.0], [1.0])], 2, dtype="float32")
+
+    assert statuses(file, cap(1 + 1e-9)) == ["holds"]
+    assert statuses(file, cap(1 + 1e-9), inputs="float64") == ["violated"]
+
+
 def test_a_spent_budget_concludes_nothing_and_is_spent_alike_each_time(write):
     trees = [write.split(at, 0, [sign], [-sign]) for at in range(8) for sign in (1.0, -1.0)]
     file, _ = write.old_onnx(trees, 8)
@@ -131,6 +171,15 @@ def test_a_search_says_for_which_records_a_protected_feature_turns_the_label(wri
     assert [(each["anchor"], each["status"]) for each in (far, lacking)] == [("far", "holds"), (2, "holds")]
     ((region, changed_to),) = [(box["region"], box["changed_to"]) for box in near["boxes"]]
     assert (region["a"], region["b"], changed_to) == ([pytest.approx(5), 5.5], [0, 0.5], [pytest.approx(0.5), 1])
+
+
+def test_a_box_reaches_an_end_of_the_region_that_is_rounded_into_it(write):
+    file, _ = write.old_onnx([write.split(0, 0.1, [0.0], [1.0], "<")], 1)
+    search = {"features": ["a"], "kind": "bound", "at_most": 0.5, "region": {"a": [0.1, 5]}}
+
+    (record,) = enumerate_counterexamples(file, search, [[1]]).records
+
+    assert [box["region"]["a"] for box in record["boxes"]] == [[0.1, 5]]
 
 
 def test_a_list_of_boxes_that_was_cut_short_says_so(write):

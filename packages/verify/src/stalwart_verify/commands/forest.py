@@ -24,7 +24,7 @@ def main(argv: list[str]) -> int:
     parser = Parser("stalwart forest", _ABOUT, example="stalwart forest model.onnx properties.json")
     parser.add_argument("model", metavar="MODEL", help="an ONNX-ML file, or Treelite's JSON")
     parser.add_argument("properties", metavar="PROPERTIES", help="the properties; with --anchors, the search")
-    parser.add_argument("--anchors", metavar="RECORDS", help="list all that breaks a property around these records")
+    parser.add_argument("--anchors", metavar="RECORDS", help="search around these records, in JSON or CSV")
     parser.add_argument("--budget", type=int, metavar="NODES", help="how far to search each property before giving up")
     parser.add_argument("--max-boxes", type=int, metavar="N", help="the most boxes to list around one record")
     parser.add_json()
@@ -86,6 +86,7 @@ def _say_search(record: "SearchRecord") -> None:
         moved = {feature: ends for feature, ends in box["region"].items() if ends and ends[0] != ends[1]}
         say(
             f"    {_listed(moved or box['region'])}"
+            + "".join(f", or {feature} missing" for feature in box["or_missing"])
             + (f", changed to {_shown(box['changed_to'])}" if box["changed_to"] else "")
         )
     if len(boxes) > _BOXES_SHOWN:

@@ -1,7 +1,7 @@
 """Proves properties of a tree ensemble, or shows the input that breaks them.
 
-A file is read into a `model`, whose thresholds become the ranks of a `grid`. Each of the `properties` is restated as
-`goals`, which `search` reaches or rules out and `boxes` maps in full. A `witness` is checked on the model itself.
+A file is read into a `model`, whose thresholds become the ranks of a `grid`. Each of the `properties` is split into
+`cases` with `goals`, which `search` reaches or rules out and `boxes` maps in full. A `witness` is checked on the model.
 """
 
 from importlib.util import find_spec

@@ -1,14 +1,20 @@
 """Splits a case into boxes that break the property throughout, and boxes that keep it."""
 
-from collections.abc import Iterator
+import heapq
+from collections.abc import Iterator, Mapping
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from stalwart_verify.forests.goals import Case, Goal
+from stalwart_verify.forests.cases import Case
+from stalwart_verify.forests.goals import Goal
 from stalwart_verify.forests.grid import Box, Leaves, starts
 from stalwart_verify.forests.model import Array
 from stalwart_verify.forests.search import LEAVES_A_NODE
+
+#: How much a box's promise counts beside the logarithm of its size. With less, most of the budget finds no box.
+_PROMISE = 10
 
 
 class Piece(NamedTuple):
@@ -28,25 +34,35 @@ class _Part(NamedTuple):
     spread: Array
 
 
-def pieces(case: Case, known: Array | None) -> Iterator[Piece]:
-    """Account for every cell once. Start at the `known` counterexample, and then go where most is broken."""
-    stack = [_bounded(case.leaves, case.box, np.arange(len(case.leaves.tree)), case.goals)]
-    while stack:
-        promise, box, alive, goals, spread = stack.pop()
+def pieces(case: Case, known: Array | None, flags: Mapping[int, int]) -> Iterator[Piece]:
+    """Account for every cell once. Start at the `known` counterexample, and then go where most seems broken.
+
+    So a list that is cut short has the large boxes, and not the crumbs of one corner.
+    """
+    waiting: list[tuple[bool, bool, float, int, _Part]] = []
+    numbers = count()
+
+    def wait(box: Box, alive: Array, goals: list[Goal]) -> None:
+        if (part := _bounded(case.leaves, box, alive, goals)).goals:
+            worth = np.log(box.hi - box.lo + 1).sum() + _PROMISE * part.promise
+            heapq.heappush(waiting, (not _holds(box, known), part.promise <= 1, -worth, next(numbers), part))
+
+    wait(case.box, np.arange(len(case.leaves.tree), dtype=np.int32), case.goals)
+    while waiting:
+        promise, box, alive, goals, spread = heapq.heappop(waiting)[-1]
         nodes = 1 + len(alive) * len(goals) // LEAVES_A_NODE
         if promise > 1 or not spread.any():
-            yield Piece(nodes, box if goals else None)
+            yield Piece(nodes, box)
             continue
         yield Piece(nodes)
         leaves = case.leaves.take(alive)
         column, cell = _cut(leaves, box, spread)
+        if column in flags and box.lo[flags[column]] < box.hi[flags[column]]:
+            column, cell = flags[column], 1  # A missing value is set apart first, or it would be in both halves.
         below, above = Box(box.lo, box.hi.copy()), Box(box.lo.copy(), box.hi)
         below.hi[column], above.lo[column] = cell - 1, cell
-        halves = [
-            _bounded(case.leaves, below, alive[leaves.lo[:, column] < cell], goals),
-            _bounded(case.leaves, above, alive[leaves.hi[:, column] >= cell], goals),
-        ]
-        stack += sorted(halves, key=lambda half: (_holds(half.box, known), half.promise))
+        wait(below, alive[leaves.lo[:, column] < cell], goals)
+        wait(above, alive[leaves.hi[:, column] >= cell], goals)
 
 
 def _holds(box: Box, cells: Array | None) -> bool:

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations, pairwise
+from itertools import combinations
 
 import numpy as np
 
-from stalwart_verify.forests.grid import Box, Grid, Leaves, TooWide, starts
+from stalwart_verify.forests.grid import Grid, Leaves
 from stalwart_verify.forests.model import Array, Link, Model, squash
 from stalwart_verify.forests.properties import Property
 
@@ -16,7 +16,6 @@ ROUNDING = 2.0**-24
 #: The same for a runtime's sigmoid, softmax or exponential.
 _LINK_ERROR = 1e-6
 _TIE = 1e-300
-MAX_PAIRS = 200_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,70 +41,9 @@ class Goal:
             base[-self.changes :] = self.base[-self.changes :]
         return parts, base
 
-
-@dataclass(frozen=True)
-class Case:
-    """A box to search. For two inputs it has one more column, the second's feature, and leaves hold both's values."""
-
-    box: Box
-    leaves: Leaves
-    goals: list[Goal]
-
-
-def cases(grid: Grid, prop: Property, box: Box) -> Iterator[Case]:
-    """Give cases that between them hold every way to break the property."""
-    leaves = grid.leaves(box)
-    if prop.feature is None:
-        yield Case(box, leaves, list(_of_one_input(grid, prop, leaves)))
-        return
-    feature, goals = prop.feature, list(_of_two_inputs(grid.model, prop, _drift(grid.model, leaves)))
-    first, last = int(box.lo[feature]), int(box.hi[feature])
-    if prop.kind == "fair" and first < last:
-        yield Case(*_pairs(grid, box, leaves, feature, (first, last), (first, last)), goals)
-    if prop.kind == "monotone":
-        ends, edges = leaves.hi[:, feature], np.append(leaves.starts, len(leaves.tree))
-        order = np.argsort(ends, kind="stable")
-        for start, stop in pairwise(starts(ends[order])):
-            cell, some = int(ends[order[start]]), leaves
-            if prop.tolerance:
-                yield Case(*_pairs(grid, box, leaves, feature, (first, cell), (cell + 1, last)), goals)
-                continue
-            # Any fall is then a fall across one threshold. Under a softmax, even the trees without it have a say.
-            if grid.model.link != "softmax":
-                trees = np.unique(leaves.tree[order[start:stop]])
-                some = leaves.take(np.concatenate([np.arange(edges[tree], edges[tree + 1]) for tree in trees]))
-            yield Case(*_pairs(grid, box, some, feature, (cell, cell), (cell + 1, cell + 1)), goals)
-
-
-def _pairs(
-    grid: Grid, box: Box, leaves: Leaves, feature: int, first: tuple[int, int], second: tuple[int, int]
-) -> tuple[Box, Leaves]:
-    """Give each pair of leaves that two inputs reach, if they differ only in the feature, which is in these cells."""
-    box = Box(*(np.append(end, np.int32(cell)) for end, cell in zip(box, second, strict=True)))
-    box.lo[feature], box.hi[feature] = first
-    ones = _within(leaves, feature, first)
-    lo, hi = ones.lo.copy(), ones.hi.copy()
-    lo[:, feature], hi[:, feature] = second
-    try:
-        source, node, parts = grid.descend(ones.tree, Box(lo, hi), MAX_PAIRS)
-    except TooWide:  # Each input then has trees of its own, which bounds less well and finds as much.
-        others = _within(leaves, feature, second)
-        tree = np.append(ones.tree, others.tree + len(grid.roots))
-        ends = [np.tile(end, (len(tree), 1)) for end in box]
-        for end, one, other, cell in zip(ends, ones[1:3], others[1:3], first, strict=True):
-            end[:, :-1], end[len(one) :, -1] = np.concatenate([one, other]), other[:, feature]
-            end[len(one) :, feature] = cell
-        values = np.block([[ones.values, 0 * ones.values], [0 * others.values, others.values]])
-        return box, Leaves(tree, ends[0], ends[1], values)
-    lo, hi = (np.column_stack([end, end[:, feature]]) for end in parts)
-    lo[:, feature], hi[:, feature] = ones.lo[source, feature], ones.hi[source, feature]
-    return box, Leaves(ones.tree[source], lo, hi, np.hstack([ones.values[source], grid.model.weights[node]]))
-
-
-def _within(leaves: Leaves, feature: int, cells: tuple[int, int]) -> Leaves:
-    some = leaves.take((leaves.lo[:, feature] <= cells[1]) & (leaves.hi[:, feature] >= cells[0]))
-    some.lo[:, feature], some.hi[:, feature] = some.lo[:, feature].clip(*cells), some.hi[:, feature].clip(*cells)
-    return some
+    def swapped(self) -> "Goal":
+        """Give the same goal of two inputs, with the second in the place of the first."""
+        return replace(self, form=np.roll(self.form, len(self.form) // 2, axis=0))
 
 
 def _drift(model: Model, leaves: Leaves) -> Array:
@@ -120,15 +58,15 @@ def _drift(model: Model, leaves: Leaves) -> Array:
     return np.asarray(ROUNDING * ((sizes.cumsum(axis=0) * (sizes > 0)).sum(axis=0) + 2 * total))
 
 
-def _leads(model: Model, output: int) -> Array:
+def leads(model: Model, output: int) -> Array:
     """Give, as columns, the sums that raise an output: its score, or under a softmax its lead over each other score."""
     unit = np.eye(len(model.base))
     return unit[:, [output]] - (np.delete(unit, output, axis=1) if model.link == "softmax" else 0)
 
 
-def _level(leads: Array) -> Array:
+def _level(sums: Array) -> Array:
     """Give the score, or the log-odds, that `squash` turns into the output."""
-    return np.asarray(leads[0] if len(leads) == 1 else -np.logaddexp.reduce(-leads))
+    return np.asarray(sums[0] if len(sums) == 1 else -np.logaddexp.reduce(-sums))
 
 
 def _unsquash(link: Link, output: float) -> float:
@@ -150,10 +88,17 @@ def _all_positive(nudge: Array) -> Callable[[Array], Array]:
     return lambda sums: (sums + nudge[:, None]).min(axis=0)
 
 
-def _of_one_input(grid: Grid, prop: Property, leaves: Leaves) -> Iterator[Goal]:
+def of_one_input(grid: Grid, prop: Property, leaves: Leaves) -> Iterator[Goal]:
     model, drift = grid.model, _drift(grid.model, leaves)
     if prop.kind == "bound":
-        yield from _beyond(model, prop.outputs[0], prop.at_least, prop.at_most, drift)
+        output = prop.outputs[0]
+        # However they are rounded, numbers of one sign add up to one of that sign.
+        signs = (
+            np.sign(np.append(leaves.values[:, output], model.base[output])) if model.link == "identity" else (-1, 1)
+        )
+        least = -math.inf if prop.at_least <= 0 <= np.min(signs) else prop.at_least
+        most = math.inf if np.max(signs) <= 0 <= prop.at_most else prop.at_most
+        yield from _beyond(model, output, least, most, drift)
         return
     reached = grid.reached(grid.cells(prop.point[None]))
     own = model.weights[reached[0]]
@@ -166,13 +111,13 @@ def _of_one_input(grid: Grid, prop: Property, leaves: Leaves) -> Iterator[Goal]:
         return
     drift = drift + _drift(model, Leaves(np.arange(len(own)), own, own, own))
     for output in prop.outputs:
-        if (differs @ abs(_leads(model, output))).any():
+        if (differs @ abs(leads(model, output))).any():
             value = model.answers(reached).outputs[0, output]
             yield from _beyond(model, output, value - prop.tolerance, value + prop.tolerance, drift)
 
 
 def _beyond(model: Model, output: int, least: float, most: float, drift: Array) -> Iterator[Goal]:
-    link, form = model.link, _leads(model, output)
+    link, form = model.link, leads(model, output)
     lowest = 0 if link != "identity" or model.probabilities else -math.inf
     highest = 1 if link in ("sigmoid", "softmax") or model.probabilities else math.inf
     for sign, limit in [(1, most)] * bool(most < highest) + [(-1, least)] * bool(least > lowest):
@@ -187,9 +132,9 @@ def _beyond(model: Model, output: int, least: float, most: float, drift: Array) 
         )
 
 
-def _of_two_inputs(model: Model, prop: Property, drift: Array) -> Iterator[Goal]:
+def of_two_inputs(model: Model, prop: Property, leaves: Leaves) -> Iterator[Goal]:
     """Give goals over the scores of both inputs, the first's and then the second's."""
-    count, drift = len(drift), np.tile(drift, 2)
+    count, drift = len(model.base), np.tile(_drift(model, leaves), 2)
     if prop.kind == "fair" and prop.tolerance is None:
         # The first input has the label, and the second prefers a later one. The two may be swapped, so that is all.
         for label, rival in combinations(range(count), 2):
@@ -201,13 +146,13 @@ def _of_two_inputs(model: Model, prop: Property, drift: Array) -> Iterator[Goal]
         return
     for output in prop.outputs:
         goal = _falls(model, output, prop.tolerance or 0, drift)
-        yield replace(goal, form=np.roll(goal.form, count, axis=0)) if prop.direction == "decreasing" else goal
+        yield goal.swapped() if prop.direction == "decreasing" else goal
 
 
 def _falls(model: Model, output: int, tolerance: float, drift: Array) -> Goal:
     """Give the goal that the first input's output is above the second's by more than the tolerance."""
-    link, leads = model.link, _leads(model, output)
-    count, form = leads.shape[1], np.vstack([leads, -leads])
+    link, up = model.link, leads(model, output)
+    count, form = up.shape[1], np.vstack([up, -up])
     if link == "identity" or (count == 1 and not tolerance):
         return Goal(
             form=form,
@@ -228,7 +173,7 @@ def _falls(model: Model, output: int, tolerance: float, drift: Array) -> Goal:
         return np.asarray(squash(link, top + error) - squash(link, top - gap - error))
 
     error = _LINK_ERROR if link == "exp" else 0
-    form = np.hstack([np.block([[leads, 0 * leads], [0 * leads, -leads]]), form])
+    form = np.hstack([np.block([[up, 0 * up], [0 * up, -up]]), form])
     doubt = 2 * _LINK_ERROR * bool(tolerance)
     return Goal(
         form=form,

@@ -57,6 +57,8 @@ def starts(groups: Array) -> Array:
 class Grid:
     def __init__(self, model: Model, optional: Sequence[int] = ()) -> None:
         self.model, self.optional = model, list(optional)
+        #: The second column of each feature that has one.
+        self.flags = {feature: flag for flag, feature in enumerate(optional, model.width)}
         self.roots, self.largest = model.roots, float(np.finfo(model.dtype).max)
         column, edge, self.left, self.right = _as_cuts(model)
         #: For each feature, the last value of every cell but the last.
@@ -67,7 +69,7 @@ class Grid:
             cuts, self.rank[nodes] = np.unique(edge[nodes], return_inverse=True)
             self.cuts.append(cuts)
         self.column = column
-        for flag, feature in enumerate(self.optional, model.width):
+        for feature, flag in self.flags.items():
             self._ask_if_missing(feature, flag)
 
     def _ask_if_missing(self, feature: int, flag: int) -> None:

@@ -1,5 +1,6 @@
 """Opens a model of either format, and holds our reading of it to what the model itself answers."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ _PROBES = 32
 
 def read_model(path: StrPath) -> list[Model]:
     """Give each way in which the file may be run: nearly always there is one."""
+    if not isinstance(path, str | os.PathLike):
+        raise ForestError(f"the model must be a file's path, not {type(path).__name__}: export it to ONNX, and save it")
     file = str(path)
     try:
         if Path(path).stat().st_size > MAX_MODEL_BYTES:

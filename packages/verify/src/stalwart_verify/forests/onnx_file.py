@@ -40,7 +40,7 @@ def read_onnx(content: bytes) -> Model:
         raise ForestError("its input is neither float nor double: export it with `X.astype(numpy.float32)`")
 
     # Each tensor is the input, the label or the scores. An operator may only hand one of them on.
-    roles, dtype, link = {inputs[0].name: "input"}, _FLOATS[tensor.elem_type], None
+    roles, dtype, link, factor = {inputs[0].name: "input"}, _FLOATS[tensor.elem_type], None, 1.0
     for each in graph.node:
         role, to = roles.get(each.input[0]) if each.input else None, _attributes(each).get("to")
         if each is node and role == "input":
@@ -50,6 +50,8 @@ def read_onnx(content: bytes) -> Model:
             link, role = _LINK_OPERATORS[each.op_type], "linked"
         elif each.op_type == "Cast" and role == "input" and to in _FLOATS:
             dtype = np.float32 if _FLOATS[to] is np.float32 else dtype
+        elif role == "linked" and link == "exp" and _factor(each, constants) > 0:  # XGBoost's base score.
+            factor *= _factor(each, constants)
         elif not (role and _hands_on(each, role, to, constants)):
             raise ForestError(
                 f"the operator {each.op_type} is not modelled here: export the forest alone, "
@@ -63,6 +65,7 @@ def read_onnx(content: bytes) -> Model:
 
     declared = tensor.shape.dim[-1].dim_value if tensor.shape.dim else 0
     model = _model(node, declared, dtype, link)
+    model = replace(model, base=model.base + np.log(factor))
     model.check()
     if tensor.elem_type == onnx.TensorProto.DOUBLE:  # skl2onnx declares doubles where the operator gives floats.
         for output in graph.output:
@@ -76,14 +79,22 @@ def read_onnx(content: bytes) -> Model:
 
 def _as_run(model: Model, runtime: "_Runtime") -> Model:
     """Some releases of onnxruntime read `TreeEnsemble`'s SOFTMAX as LOGISTIC, and the reverse. See which this does."""
-    row, note = np.zeros((1, model.width)), _SWAPPED
-    swapped = replace(model, link="softmax" if model.link == "sigmoid" else "sigmoid", notes=(note,))
-    return min(model, swapped, key=lambda each: abs(each.run(row).outputs - runtime(row).outputs).max())
+    rows = np.random.default_rng(0).choice(np.nan_to_num(model.threshold).clip(-1e30, 1e30), (8, model.width))
+    swapped = replace(model, link="softmax" if model.link == "sigmoid" else "sigmoid", notes=(_SWAPPED,))
+    return min(model, swapped, key=lambda each: abs(each.run(rows).outputs - runtime(rows).outputs).max())
+
+
+def _factor(node: onnx.NodeProto, constants: dict[str, onnx.TensorProto]) -> float:
+    """Give the one number that an operator multiplies by, or else 0."""
+    if node.op_type != "Mul" or node.input[1] not in constants:
+        return 0
+    values = np.unique(onnx.numpy_helper.to_array(constants[node.input[1]]))
+    return float(values[0]) if len(values) == 1 else 0
 
 
 def _hands_on(node: onnx.NodeProto, role: str, to: int | None, constants: dict[str, onnx.TensorProto]) -> bool:
-    if node.op_type == "Mul":  # LightGBM's exporter multiplies by one.
-        return node.input[1] in constants and bool((onnx.numpy_helper.to_array(constants[node.input[1]]) == 1).all())
+    if _factor(node, constants) == 1:  # LightGBM's exporter multiplies by one.
+        return True
     if node.op_type == "Cast":
         return to in ((onnx.TensorProto.INT64, onnx.TensorProto.STRING) if role == "label" else _FLOATS)
     return node.op_type == "Identity" or (node.op_type in ("ZipMap", "Reshape") and role != "input")

@@ -1,14 +1,18 @@
 """Reads a file of properties, a search, and the records that a search is made around."""
 
+import csv
+import io
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from stalwart_agents.errors import did_you_mean
-from stalwart_agents.files import Node, StrPath, load
+from stalwart_agents.errors import Location, did_you_mean
+from stalwart_agents.files import Node, StrPath, load, read_text
 from stalwart_verify.forests.model import Answers, Array, ForestError, Model
 
 #: A path, or the file's content.
@@ -22,6 +26,7 @@ _WORDS = {
     "fair": ("feature", "tolerance"),
 }
 _ANY_WORD = tuple(dict.fromkeys(_COMMON + sum(_WORDS.values(), ())))
+_MISSING = ("", "none", "null", "nan", "na", "n/a")
 INPUTS: dict[str, type[np.floating[Any]]] = {"float32": np.float32, "float64": np.float64}
 
 
@@ -51,15 +56,16 @@ class Property:
     def around(self, point: Array) -> "Property":
         """Narrow the region to the radius about a point. A value that the point lacks stays missing."""
         reach, lacking = self.radius[0] + self.radius[1] * abs(point), np.isnan(point)
-        if self.feature is not None:
-            lacking[self.feature] = False
+        missing, absent = self.missing | lacking, lacking & ~np.isnan(self.radius[0])
+        if self.feature is not None:  # It is varied. A missing value has no order, so it neither rises nor falls.
+            missing[self.feature], absent[self.feature] = missing[self.feature] and self.kind == "fair", False
         return replace(
             self,
             point=point,
             low=np.fmax(self.low, point - reach),
             high=np.fmin(self.high, point + reach),
-            missing=self.missing | lacking,
-            absent=lacking & ~np.isnan(self.radius[0]),
+            missing=missing,
+            absent=absent,
         )
 
     def excess(self, answers: Answers) -> float:
@@ -89,6 +95,7 @@ class Questions:
             )
         self.places = {name: at for at, name in enumerate(self.features)}
         self.inputs = INPUTS[given["inputs"].choice("`inputs`", INPUTS)] if "inputs" in given else None
+        self.missing = self._places(given.get("missing"))
         # What is said beside the list is said of each property in it. A search that lists none is one itself.
         shared = {word: node for word, node in given.items() if word in _ANY_WORD and word != "description"}
         listed = given["properties"].items() if "properties" in given else []
@@ -105,16 +112,13 @@ class Questions:
 
     def records(self, source: Source) -> list[tuple[str | int, Array]]:
         """Read each record, with its `id` or else its place in the list. Other keys are let be."""
-        top = load(_plain(source), "anchors", ForestError)
+        is_table = isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".csv"
+        top = _table(str(source)) if is_table else load(_plain(source), "anchors", ForestError)
         if isinstance(top.value, dict):
             top = top.value.get("records", top)
         if not top.items():
             top.fail("there are no records: list at least one")
-        names = [node.value.get("id") if isinstance(node.value, dict) else None for node in top.items()]
-        return [
-            (at if not name else name.value if type(name.value) is int else name.text("`id`"), self._point(node))
-            for at, (name, node) in enumerate(zip(names, top.items(), strict=True))
-        ]
+        return [(self._id(node, at), self._point(node)) for at, node in enumerate(top.items())]
 
     def _property(self, node: Node, given: dict[str, Node]) -> Property:
         if "kind" not in given and not self.search:
@@ -132,10 +136,9 @@ class Questions:
         width, feature = self.model.width, self._place(given["feature"]) if "feature" in given else None
         region = np.tile([[-math.inf], [math.inf]], width)
         for at, ends in self._by_feature(given.get("region"), "`region`").items():
-            region[:, at] = _range(ends)
-        missing = np.zeros(width, bool)
-        missing[[self._place(each) for each in given["missing"].items()] if "missing" in given else []] = True
-        if feature is not None:
+            region[:, at] = _range(ends, float(np.finfo(self.model.dtype).max))
+        missing = np.isin(np.arange(width), self.missing + self._places(given.get("missing")))
+        if kind == "monotone":
             missing[feature] = False
         numbers = {word: _number(given[word]) for word in ("at_least", "at_most", "tolerance") if word in given}
         if numbers.get("tolerance", 0) < 0 or numbers.get("at_least", -math.inf) > numbers.get("at_most", math.inf):
@@ -190,6 +193,7 @@ class Questions:
         name = str(int(node.value)) if type(node.value) is bool and node.typed not in names else node.text("`class`")
         if type(node.value) is int and 0 <= node.value < count and not any(each.isdigit() for each in names):
             return [node.value]  # Where the labels are words, a number can only be a place among them.
+        name = name if name in names else name.removesuffix(".0")
         if name not in names:
             node.fail(f"the model has no class `{name}`: {did_you_mean(name, names, 'it has ' + ', '.join(names))}")
         return [names.index(name)]
@@ -200,36 +204,57 @@ class Questions:
             node.fail(f"there is no feature `{name}`: {did_you_mean(name, self.places, 'use a name from `features`')}")
         return self.places[name]
 
+    def _places(self, node: Node | None) -> list[int]:
+        return [self._place(each) for each in node.items()] if node else []
+
     def _by_feature(self, node: Node | None, what: str) -> dict[int, Node]:
         return {self._place(each, name): each for name, each in node.mapping(what).items()} if node else {}
+
+    def _entries(self, node: Node) -> dict[str, Node]:
+        """Read a record's keys. One that is a feature's name, or `id`, but for letter case and spaces, is that."""
+        names, entries = {name.casefold(): name for name in ("id", *self.features)}, dict[str, Node]()
+        for key, each in node.value.items():
+            name = key if key in self.places else names.get(key.strip().casefold(), key)
+            if entries.setdefault(name, each) is not each:
+                each.fail(f"`{name}` is given twice: keep one")
+        return entries
+
+    def _id(self, record: Node, place: int) -> str | int:
+        name = self._entries(record).get("id") if isinstance(record.value, dict) else None
+        if not name or name.value in (None, ""):
+            return place
+        return name.value if type(name.value) is int else name.text("`id`")
 
     def _point(self, node: Node) -> Array:
         values = node.items()
         if isinstance(node.value, dict):
+            given = self._entries(node)
             for name in self.features:
-                if name not in node.value:
-                    hint = did_you_mean(
-                        name, node.value.keys() - self.places, "give every feature, with null if missing"
-                    )
+                if name not in given:
+                    hint = did_you_mean(name, given.keys() - self.places, "give every feature, with null if missing")
                     node.fail(f"this input has no `{name}`: {hint}")
-            values = [node.value[name] for name in self.features]
+            values = [given[name] for name in self.features]
         if len(values) != self.model.width:
             node.fail(f"an input must give each of the {self.model.width} features, by name or in order")
-        point = np.array([math.nan if str(each.value).lower() in ("none", "nan") else _number(each) for each in values])
+        point = np.array(
+            [math.nan if str(each.value).strip().lower() in _MISSING else _number(each) for each in values]
+        )
         if (abs(point) > float(np.finfo(self.model.dtype).max)).any():
             node.fail("this input has a value too large for the model: correct it")
         return point
 
 
-def _range(node: Node) -> tuple[float, float]:
+def _range(node: Node, largest: float) -> tuple[float, float]:
     ends = node.value if isinstance(node.value, list) else [node, node]
     if len(ends) != 2:
         node.fail("a range is [low, high], with null for an open end, or else one number")
     low, high = (
         side * math.inf if end.value is None else _number(end) for side, end in zip((-1, 1), ends, strict=True)
     )
-    if low > high or low == math.inf or high == -math.inf:
+    if low > high:
         node.fail("this range holds no number: put its low end first")
+    if low > largest or high < -largest:
+        node.fail("every number in this range is too large for the model: correct it")
     return low, high
 
 
@@ -239,13 +264,34 @@ def _number(node: Node, unit: str = "") -> float:
     except (TypeError, ValueError):
         number = math.nan
     if math.isnan(number):
-        node.fail("this must be a number, such as 1250.5")
+        what = f"`{node.value}`" if isinstance(node.value, str) else "this"
+        node.fail(f"{what} must be a number, such as 1250.5")
     return number
 
 
+def _table(file: str) -> Node:
+    """Read CSV whose first row names its columns, as a list of mappings."""
+    reader = csv.reader(io.StringIO(read_text(file, ForestError)))
+    try:
+        rows = [(Location(file, reader.line_num), row) for row in reader if any(map(str.strip, row))]
+    except csv.Error as cause:
+        raise ForestError(f"is not valid CSV ({cause}): save it again", Location(file, reader.line_num)) from None
+    records, (first, names) = [], rows[0] if rows else (Location(file), [])
+    if len(set(named := list(filter(None, names)))) < len(named):
+        raise ForestError("two columns have one name: keep one of them", first)
+    for at, row in rows[1:]:
+        if len(row) != len(names) or (len(row) == 1 and {";", "\t"} & set(names[0])):
+            raise ForestError("this row does not match the first: start with the names, and part values by commas", at)
+        cells = {name: Node(cell.strip(), at, ForestError) for name, cell in zip(names, row, strict=True)}
+        records.append(Node(cells, at, ForestError))
+    return Node(records, first, ForestError)
+
+
 def _plain(value: Any, depth: int = 0) -> Any:
-    """Turn numpy's numbers into Python's, and those that JSON lacks into text."""
-    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    """Turn what is numpy's or pandas's into what is Python's, and numbers that JSON lacks into text."""
+    if hasattr(value, "to_dict"):
+        value = value.to_dict("records") if hasattr(value, "columns") else value.to_dict()
+    value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, Mapping) and depth < 6:
         return {key: _plain(each, depth + 1) for key, each in value.items()}
     if isinstance(value, list | tuple) and depth < 6:

@@ -25,6 +25,8 @@ class Violation(TypedDict):
 
     #: Each feature's range, ends included and None if open; or None for a missing value.
     region: dict[str, list[float | None] | None]
+    #: The features that may be missing as well as in their range.
+    or_missing: list[str]
     #: For `monotone` and `fair`, the range of the second input's feature.
     changed_to: list[float | None] | None
     cells: int

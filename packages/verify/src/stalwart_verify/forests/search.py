@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stalwart_verify.forests.goals import Case, Goal
+from stalwart_verify.forests.cases import Case
+from stalwart_verify.forests.goals import Goal
 from stalwart_verify.forests.grid import starts
 from stalwart_verify.forests.model import Array
 

@@ -11,7 +11,7 @@ import numpy as np
 from stalwart_agents.errors import UsageError
 from stalwart_agents.files import StrPath
 from stalwart_verify.forests.boxes import pieces
-from stalwart_verify.forests.goals import Case, cases
+from stalwart_verify.forests.cases import Case, cases
 from stalwart_verify.forests.grid import Box, Grid, TooWide
 from stalwart_verify.forests.loading import check_reading, read_model
 from stalwart_verify.forests.model import Model
@@ -153,7 +153,7 @@ def _list_boxes(record: SearchRecord, region: Region, models: list[Model], meter
         known = cells[0] if prop.feature is None else np.append(cells[0], cells[1, prop.feature])
     try:
         for case in cases(grid, prop, region.box):
-            for nodes, box in pieces(case, known):
+            for nodes, box in pieces(case, known, grid.flags):
                 if box and (seen := region.witness(box, models)):
                     if len(boxes) == max_boxes:
                         raise TooWide(
@@ -181,6 +181,7 @@ def _violation(region: Region, box: Box, seen: Witness) -> Violation:
     lacking = region.lacking(box)
     return Violation(
         region={name: None if at in lacking else ends(at) for at, name in enumerate(region.features)},
+        or_missing=[region.features[at] for at, flag in region.grid.flags.items() if box.lo[flag] < box.hi[flag]],
         changed_to=None if region.prop.feature is None else ends(-1),
         cells=region.cells(box),
         counterexample=seen.inputs,
@@ -189,10 +190,8 @@ def _violation(region: Region, box: Box, seen: Witness) -> Violation:
 
 
 def _grids(path: StrPath, models: list[Model], asked: Questions, properties: Sequence[Property]) -> list[Grid]:
-    if asked.inputs is np.float32:
-        models = [replace(models[0], dtype=np.float32)]
-    elif asked.inputs:
-        models = models[-1:]
+    if asked.inputs is np.float32 or (asked.inputs and not models[0].runtime):  # No runtime takes more than its type.
+        models = [replace(models[0], dtype=asked.inputs)]
     optional = np.any([prop.missing for prop in properties], axis=0).nonzero()[0].tolist()
     grids = [Grid(model, optional) for model in models]
     for grid in grids:

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from stalwart_verify.forests.goals import ROUNDING, Case
+from stalwart_verify.forests.cases import Case
+from stalwart_verify.forests.goals import ROUNDING
 from stalwart_verify.forests.grid import Box, Grid
 from stalwart_verify.forests.model import Array, Model
 from stalwart_verify.forests.properties import Property
@@ -32,17 +34,21 @@ class Region:
         """Give the values of a column in a box. The last column of a pair is the second input's feature."""
         prop = self.prop
         feature = column if prop.feature is None or column >= 0 else prop.feature
-        low, high = self.grid.span(feature, box.lo[column], box.hi[column])
-        # A region's end may lie outside the cell that it is rounded into.
+        first, last = box.lo[column], box.hi[column]
+        low, high = self.grid.span(feature, first, last)
+        # A region's end may lie outside the cell that it is rounded into, and belongs to it all the same.
         least, most = float(prop.low[feature]), float(prop.high[feature])
-        return min(max(low, least), most), max(min(high, most), least)
+        return (
+            least if first == self.box.lo[feature] else min(low, most),
+            most if last == self.box.hi[feature] else max(high, least),
+        )
 
     def lacking(self, box: Box) -> list[int]:
-        return [feature for flag, feature in enumerate(self.grid.optional, len(self.features)) if box.lo[flag]]
+        return [feature for feature, flag in self.grid.flags.items() if box.lo[flag]]
 
     def cells(self, box: Box) -> int:
         widths = (box.hi - box.lo + 1).tolist()
-        for flag, feature in enumerate(self.grid.optional, len(self.features)):
+        for feature, flag in self.grid.flags.items():
             widths[feature], widths[flag] = widths[feature] * (not box.lo[flag]) + int(box.hi[flag]), 1
         return int(math.prod(widths))
 
@@ -86,9 +92,8 @@ class Region:
         if prop.feature is None:
             return f"{what} goes from {shown[1]} at the point to {shown[0]}."
         name = self.features[prop.feature]
-        return (
-            f"{what} goes from {shown[0]} to {shown[1]} when {name} goes from {inputs[0][name]} to {inputs[1][name]}."
-        )
+        first, second = ("missing" if each[name] is None else each[name] for each in inputs)
+        return f"{what} goes from {shown[0]} to {shown[1]} when {name} goes from {first} to {second}."
 
 
 def _name(model: Model, output: int) -> str:
@@ -102,6 +107,7 @@ def _plain(value: float) -> float | None:
     return None if math.isnan(value) else int(value) if value.is_integer() and abs(value) < 1e15 else value
 
 
+@lru_cache(4096)  # The boxes of one search have most of their ranges in common.
 def _simplest(low: float, high: float, wanted: float, *, keep: bool) -> float:
     """Give a number in the range with few digits, near the one wanted. With `keep`, give that one if it will do."""
     near = min(max(wanted, low), high)
