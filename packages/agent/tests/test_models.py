@@ -234,7 +234,7 @@ def test_the_reader_hands_a_turn_to_the_agent_that_has_the_tool(shop):
     desk = shop.agent(tools=[shop.get_order], hands_off_to=[middle])
 
     assert desk.chat("refund $5 on order 7 and then show order 8", user="u").agent == "billing"
-    assert "ask for it again" in desk.confirm("u").text
+    assert "ask for it by itself" in desk.confirm("u").text
     assert desk.chat("show order 8", user="u").agent == "desk"
 
 

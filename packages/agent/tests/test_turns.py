@@ -223,6 +223,38 @@ def test_an_undo_that_a_rule_asks_about_waits_like_any_call(shop):
     assert shop.done == [("reserve", "7"), ("release", "7")]
 
 
+@pytest.mark.parametrize("asks", [{"requires_confirmation": True}, {"approver": "supervisor"}])
+def test_a_new_message_cannot_orphan_an_undo_that_waits(shop, asks):
+    desk, shop.trouble = shop.agent(RESERVE, OPEN, {"action": "release_stock", **asks}), RuntimeError()
+    failed = desk.chat(BOTH, user="u")
+    assert failed.text.endswith(failed.waiting[0].wording)
+
+    reply = desk.chat("show order 7", user="u")
+    assert (reply.waiting, reply.text.startswith("I have not acted")) == (failed.waiting, True)
+
+    desk.rail.approve(reply.waiting[0].confirmation, by="sam", roles=["supervisor"])
+    assert "This was undone" in desk.chat("any news?", user="u").text
+    assert shop.done == [("reserve", "7"), ("release", "7")]
+    assert desk.chat("show order 7", user="u").text.endswith("shipped")
+
+
+def test_a_plan_with_no_route_through_the_team_is_not_begun(shop):
+    stores = shop.agent(name="stores", tools=[shop.reserve_stock, shop.release_stock])
+    desk = shop.agent(RESERVE, OPEN, tools=[shop.open_account], hands_off_to=[stores])
+
+    assert "by itself" in desk.chat(BOTH, user="u").text
+    assert shop.done == []
+    desk.chat("open the account for order 7 and reserve the stock for order 7", user="u")
+    assert shop.done == [("open", "7"), ("reserve", "7")]
+
+
+def test_a_question_opens_in_the_agents_language(shop):
+    reply = shop.agent(replies={"language": "pt-BR"}).chat("reserve_stock 7", user="u")
+
+    assert reply.text.endswith(reply.waiting[0].wording)
+    assert "aprova" in reply.text
+
+
 def test_steps_are_counted_across_confirmations(shop, script):
     model = script(("reserve_stock", {"order_id": "7"}), ("open_account", {"order_id": "7"}))
     desk = shop.agent(OPEN, max_steps=3, model=model, on_unread="model")

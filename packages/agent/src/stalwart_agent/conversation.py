@@ -13,7 +13,7 @@ from stalwart_agent.reply import Reply, Waiting
 from stalwart_agent.running import TURN, Turn
 from stalwart_agent.storage import Memory
 from stalwart_agent.team import Team
-from stalwart_agent.telling import asked_now
+from stalwart_agent.telling import asked
 from stalwart_agents import UsageError
 from stalwart_agents.guardrails.options import one_of
 from stalwart_agents.values import NotJsonError, exact
@@ -63,9 +63,9 @@ class Conversation:
             waiting = [each for each, _ in held.waiting()]
             if yes is None or not waiting:
                 return held.start(text, vouched or {})
-            asked = asked_now(waiting) or (None if yes else waiting[0])
-            if asked and waiting == shown:
-                return held.decide(asked.id, "approve" if yes else "decline", None, (), vouched)
+            last = asked(waiting)[-1]
+            if waiting == shown and not (yes and last.approvers):
+                return held.decide(last.id, "approve" if yes else "decline", None, (), vouched)
             return held.reply()
 
     def confirm(

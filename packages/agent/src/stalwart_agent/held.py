@@ -77,6 +77,10 @@ class Held:
         if talk and time.time() - talk.active > (IDLE_IN_A_DATABASE if self.rail.durable else IDLE):
             self.rail.end(self.session)
             talk, past = None, []
+        elif self.waiting() and not self.interrupts:
+            # Only the latest run can be rolled back, so a new one would leave the failed one standing for good.
+            reply = self.resume(facts) or self.reply()
+            return replace(reply, text=f"{voice.text('undo_first')}\n{reply.text}", rated=None)
         self.team.listener.refresh(now=talk is None)
         talk = self.talk = talk or Talk(user=this_turn().user, active=time.time(), settings=self.team.listener.settings)
         talk.turns, talk.run = talk.turns + 1, Run()
@@ -139,7 +143,9 @@ class Held:
         report = rollback(self.team.graph, self.config)
         self.values, self.interrupts = self.team.graph.get_state(self.config).values, ()
         run = report.steps[0].write.run if report.steps else self._run_id()
-        return replace(self._ended(run, lines, report), waiting=[each for each, _ in self.waiting()])
+        waiting = [each for each, _ in self.waiting()]
+        questions = (each.wording for each in telling.asked(waiting))
+        return replace(self._ended(run, [*lines, *questions], report), waiting=waiting)
 
     def _run(self, given: Any, run: str) -> Reply:
         config = patch_config(self.config, configurable={_SAVER: self._loaded})

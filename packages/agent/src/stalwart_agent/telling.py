@@ -21,10 +21,10 @@ _OUTCOMES: dict[str, Outcome] = {"ran": "done", "failed": "failed"}
 def waiting_at(team: Team, interrupt: Mapping[str, Any]) -> Waiting:
     if "offer" in interrupt:
         return Waiting(interrupt["offer"], wording=team.voice.text("offer"), decisions=["approve", "decline"])
-    asked = interrupt["confirmation"]
-    tool = team.rail.catalogue.tools.get(asked["tool"])
-    final = tool is not None and not tool.undo and team.voice.changes(Attempt(tool.name, asked["arguments"]))
-    return Waiting.of({**asked, "wording": asked["sentence"], "irreversible": final, "confirmation": asked})
+    given = interrupt["confirmation"]
+    tool = team.rail.catalogue.tools.get(given["tool"])
+    final = tool is not None and not tool.undo and team.voice.changes(Attempt(tool.name, given["arguments"]))
+    return Waiting.of({**given, "wording": given["sentence"], "irreversible": final, "confirmation": given})
 
 
 def waiting_undos(team: Team, messages: Sequence[AnyMessage]) -> list[Waiting]:
@@ -33,9 +33,9 @@ def waiting_undos(team: Team, messages: Sequence[AnyMessage]) -> list[Waiting]:
     return [waiting_at(team, step) for step in (report["steps"] if report else ()) if step["confirmation"]]
 
 
-def asked_now(waiting: Sequence[Waiting]) -> Waiting | None:
-    """Give the one call that a reply asks the person about, and so the one that their bare yes covers."""
-    return next((each for each in waiting if not each.approvers), None)
+def asked(waiting: Sequence[Waiting]) -> list[Waiting]:
+    """Give the questions that a reply puts: those for approvers, and last the one that a bare yes would cover."""
+    return [each for each in waiting if each.approvers] + [each for each in waiting if not each.approvers][:1]
 
 
 def reply_of(team: Team, session: str, state: Mapping[str, Any], waiting: list[Waiting]) -> Reply:
@@ -52,9 +52,8 @@ def reply_of(team: Team, session: str, state: Mapping[str, Any], waiting: list[W
     attempts = [attempt_of(call) for call in calls if call.result]
     # What a model read on its way is its own business.
     shown = [each for each in attempts if talk.run.by == "reader" or team.voice.changes(each)]
-    asked = [*(each for each in waiting if each.approvers), *filter(None, [asked_now(waiting)])]
-    shown += (Attempt(each.tool, each.arguments, "waiting", why=each.wording) for each in asked if each.tool)
-    lines = [*map(team.voice.line, shown), *(each.wording for each in asked if not each.tool)]
+    shown += (Attempt(each.tool, each.arguments, "waiting", why=each.wording) for each in asked(waiting) if each.tool)
+    lines = [*map(team.voice.line, shown), *(each.wording for each in waiting if not each.tool)]
     return Reply(team.voice.reply(lines, [*attempts, *shown], turns_of(state)), waiting, talk.run.rated, talk.run.agent)
 
 
@@ -85,8 +84,8 @@ def _told(
         why = str(call.result or "") if outcome == "failed" else told.why if outcome == "unknown" else ""
         if step and step.state == "undone":
             outcome = "undone"
-        elif step and outcome == "done":
-            why = step.detail if step.confirmation else team.voice.text("stands")
+        elif step and outcome == "done" and not step.confirmation:
+            why = team.voice.text("stands")
         attempt = replace(told, outcome=outcome, result=call.result, why=why)
         line = team.voice.line(attempt)
         yield attempt, line if outcome != "done" or why in line else f"{line} {why}"

@@ -82,9 +82,19 @@ class Step:
         if not self.run.todo:
             return self._conclude(plan)
         # A plan that cannot be finished is not begun, since not every write can be undone.
+        at = self.agent.name
+        for call in self.run.todo:
+            at = at and self._nearest_with(call["tool"], at)
+            if not at and self.voice.changes(Attempt(**call)):
+                return self._finish(self.voice.text("out_of_reach", tool=call["tool"]), self.voice.text("nothing"))
         self._require_steps(self.run.steps + 2 * len(self.run.todo))
         self._require_budget("calls", len(self.run.todo))
         return self._next_call()
+
+    def _nearest_with(self, tool: str, start: str) -> str:
+        """Give the agent that lists a tool and is the fewest hand-offs away; no name if there is none."""
+        declared = self.team.declared
+        return next((name for name in declared.routes(start) if tool in declared.agents[name].tools), "")
 
     def _is_asked_anyway(self, step: reader.Step) -> bool:
         """Say whether a step is a write that no rule lets run without this person's own yes."""
@@ -120,11 +130,9 @@ class Step:
     def _next_call(self) -> Move:
         name, arguments = self.run.todo[0]["tool"], self.run.todo[0]["arguments"]
         if name not in self.agent.tools:
-            routes, agents = self.team.declared.routes(self.agent.name), self.team.declared.agents
-            towards = next((first for owner, first in routes.items() if name in agents[owner].tools), None)
-            if towards is None:
+            if not (owner := self._nearest_with(name, self.agent.name)):
                 return self._finish(self.voice.text("out_of_reach", tool=name))
-            return self._go(model_node(towards))
+            return self._go(model_node(self.team.declared.routes(self.agent.name)[owner]))
         del self.run.todo[0]
         call = tool_call(name, arguments)
         if self.run.plan is not None and self.run.plan.outcome == "ask":

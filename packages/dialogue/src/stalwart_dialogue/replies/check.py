@@ -138,10 +138,13 @@ class ReplyCheck:
         A call that waits is always given its reason, which is the question. No rule is applied until `relay`.
         """
         (read,) = self._session([call], (), ()).calls
-        if (own := self._phrasings.own(read)) is None and read.outcome == "waiting" and read.why:
-            return read.why
-        why = read.why if (own is None or read.outcome == "waiting") and read.why not in (own or "") else ""
-        return f"{own or self._phrasings.of(read)} {why}".strip()
+        phrasing, waits = self._phrasings.of(read), read.outcome == "waiting"
+        if self._phrasings.is_own(read):
+            return f"{phrasing} {read.why}" if waits and read.why not in phrasing else phrasing
+        # A guardrail's question is in English, and there says by itself that the call waits.
+        return (
+            read.why if waits and read.why and self.language.code.startswith("en") else f"{phrasing} {read.why}".strip()
+        )
 
     def without_banned(self, text: str) -> str:
         """Take out of a tool's result, or a document's words, each line that has a banned phrase."""

@@ -71,9 +71,9 @@ class Phrasings:
     def of(self, call: Call) -> str:
         return self._or_built_in(call.name, call.outcome, self._values(call))
 
-    def own(self, call: Call) -> str | None:
-        """Give a call's phrasing only if it is not a built-in one."""
-        return self._filled(call.name, call.outcome, self._values(call))
+    def is_own(self, call: Call) -> bool:
+        """Say whether a call's phrasing is one that was given, and not a built-in one."""
+        return self._filled(call.name, call.outcome, self._values(call)) is not None
 
     def _values(self, call: Call) -> dict[str, Any]:
         shown = [
