@@ -133,8 +133,10 @@ def test_a_caller_cannot_change_the_tools_that_compiled_rules_go_by(serve, folde
     (folder / "rules.yaml").write_text("rules: [{ kind: write, never: true }]")
     assert main(["rules", "compile", "rules.yaml", "--save"]) == 0
 
-    with pytest.raises(AccessError):
-        caller.register_catalogue([{"name": "issue_refund"}], "desk", tool_kinds={"issue_refund": "read"})
+    for agent, name in (("desk", "issue_refund"), ("depot", "close_account")):
+        with pytest.raises(AccessError):
+            caller.register_catalogue([{"name": name}], agent, tool_kinds={name: "read"})
+    assert caller.register_catalogue([{"name": "issue_refund"}], "desk").number == 1
 
 
 def test_a_callers_clock_and_unchecked_results_make_no_room_under_a_limit(serve):

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from stalwart_client.router.messages import encode
 
 AWKWARD = ['"\\u0000"', "1e99999999999999999999", "1e999999", "9" * 5000, '"\\ud800"', "[" * 900 + "]" * 900]
@@ -48,3 +50,34 @@ def test_no_awkward_value_is_a_server_error(serve, new_storage):
     ]
 
     assert failures == []
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "named"),
+    [
+        ("/v1/tool-checks", {"conversation": {"id": "s", "agent": "desk", "usr": "u"}, "tool": "ping"}, "usr"),
+        ("/v1/plans", {"contxt": {}}, "contxt"),
+        ("/v1/outcomes", {"status": "failed"}, "status"),
+        ("/v1/catalogues", {"agent": "desk", "content": {"tools": [], "rule": []}}, "rule"),
+        ("/v1/catalogues", {"agent": "desk", "content": {"tools": [CANCEL]}}, "parameters"),
+        ("/v1/catalogues", {"agent": "desk", "content": {"tools": [{"name": "ping"}] * 2}}, "name of its own"),
+        ("/v1/catalogues", {"agent": "desk", "content": {"tools": [{"name": ""}]}}, "name of its own"),
+        ("/threads/t-1/rollback", {"run": "an older one"}, "no body"),
+        (
+            "/v1/tool-receipts",
+            {"receipt": "", "mcp": '{"method": "tools/call", "params": {"name": "ping", "arguments": "{}"}}'},
+            "an object",
+        ),
+    ],
+)
+def test_no_part_of_a_request_is_dropped_in_silence(serve, path, body, named):
+    answer = serve().operator.post(path, json=body)
+
+    assert (answer.status_code, named in answer.json()["message"]) == (400, True)
+
+
+def test_the_address_that_the_server_prints_leads_somewhere(serve):
+    stranger = serve().stranger
+
+    assert stranger.get("/", follow_redirects=True).url.path == "/console/sign-in"
+    assert "/openapi.json" in stranger.get("/docs").json()["message"]

@@ -186,7 +186,7 @@ class Routing(Screening):
             agent=agent,
             catalogue=None if catalogue is None else version.id,
             language=get_language(language).code,
-            user=None if user is None else named(str(user) if isinstance(user, int | UUID) else user, "user"),
+            user=None if user is None else _user(user),
             now=start,
         )
         return Session(self.router, conversation)
@@ -204,15 +204,16 @@ class Routing(Screening):
     ) -> int:
         """Keep a thumb, with its personal data masked, and give its number. A plan takes the words of `Feedback.on`."""
         if isinstance(rated, Plan) and "up" in thumb:
-            rated = Feedback.on(rated, **thumb)
+            user = thumb.pop("user", None)
+            rated = Feedback.on(rated, **thumb, user="" if user in (None, "") else _user(user))
         elif thumb or not isinstance(rated, Feedback):
             raise UsageError("`feedback` takes a plan with `up=True` or `up=False`, or a `Feedback` alone")
         record = decode(encode(rated), Feedback)  # A struct does not check the types that it is made with.
         return self.router.feedback(self._agent(agent), replace(record, text=self._scanner.mask(record.text)), key)
 
-    def forget_feedback(self, user: str, agent: str | None = None) -> int:
+    def forget_feedback(self, user: str | int | UUID, agent: str | None = None) -> int:
         """Delete one person's thumbs, and say how many there were."""
-        return self.router.forget_feedback(self._agent(agent), user)
+        return self.router.forget_feedback(self._agent(agent), _user(user))
 
     def learn(self, agent: str | None = None, *, language: str = "en") -> Learnt:
         """Learn the users' words from an agent's feedback, and publish them if they pass all five checks."""
@@ -248,6 +249,11 @@ class Routing(Screening):
         if len(agents) > 1:
             raise UsageError(f"there are several agents: pass `agent=`, one of {', '.join(agents)}")
         return agents[0]
+
+
+def _user(user: object) -> str:
+    """Read a user's id. A number or a UUID is the same id as its text."""
+    return named(str(user) if isinstance(user, int | UUID) else user, "user")
 
 
 def _which(version: Version | int | str | None) -> int | str | None:

@@ -3,6 +3,7 @@
 import hmac
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any, get_args
@@ -17,7 +18,7 @@ from stalwart_agents.guardrails.options import one_of
 from stalwart_agents.secret import Signer
 from stalwart_agents.values import canonical, exact
 from stalwart_client.router import Router
-from stalwart_client.router.messages import Call, Check, Conversation, Outcome, Report, Results, Turn, decode
+from stalwart_client.router.messages import Call, Check, Conversation, Outcome, Report, Results, Turn, decode, encode
 from stalwart_dialogue.reader import Plan
 from stalwart_dialogue.stored import VERSION, restore
 
@@ -136,9 +137,11 @@ def _seal(router: Router, document: Mapping[str, Any]) -> str:
 
 
 def _plain(result: object) -> Any:
-    """Take a result out of an SDK's object or an exception, which no message can carry."""
+    """Take a result out of what no message can carry, such as an SDK's object, a list of them or an exception."""
     if type(result) in _PLAIN:
-        return result
+        with suppress(UsageError):
+            encode(result)
+            return result
     read = read_result(result)
     return (
         {"isError": True, "content": [{"type": "text", "text": read.encoded.decode()}]} if read.flagged else read.value

@@ -1,5 +1,7 @@
 """Thumbs, and the vocabularies learnt from them."""
 
+from uuid import UUID
+
 import pytest
 
 from stalwart_agents.client import Feedback
@@ -52,6 +54,28 @@ def test_what_the_miner_does_not_pass_is_not_published(client, tools):
     assert client.vocabulary_versions() == []
 
 
+def test_thumbs_with_no_user_are_named_as_the_cause(client, tools):
+    client.register_catalogue(tools, "desk")
+    for turn in TURNS:
+        client.feedback(client.session("desk").read(turn), up=False, meant="list_orders")
+
+    assert "3 thumbs have no `user`" in client.learn().reason
+
+
+def test_a_misspelt_agent_or_tool_is_an_error_and_not_a_lost_record(client, tools):
+    client.register_catalogue(tools, "desk")
+    plan = client.session("desk").read(TURNS[0])
+
+    for act, meant in (
+        (lambda: client.feedback(plan, "desks", up=False), "desk"),
+        (lambda: client.forget_feedback("u-1", "desks"), "desk"),
+        (lambda: client.configure("desks", on_unread="refuse"), "desk"),
+        (lambda: client.feedback(plan, up=False, meant="list_order"), "list_orders"),
+    ):
+        with pytest.raises(UsageError, match=f"mean `{meant}`"):
+            act()
+
+
 def test_a_record_holds_no_personal_data_and_can_be_forgotten(connect):
     client = connect(own_identifiers=["Acme Holdings"])
     client.feedback(Feedback(text="mail jo@acme.co.uk at Acme Holdings", up=True, user="jo@acme.co.uk"), "desk")
@@ -63,6 +87,16 @@ def test_a_record_holds_no_personal_data_and_can_be_forgotten(connect):
     assert "acme" not in first.user
     assert client.forget_feedback("jo@acme.co.uk", "desk") == 1
     assert client.router.feedback_records("desk") == [second]
+
+
+@pytest.mark.parametrize("user", [17, UUID(int=17)])
+def test_a_user_is_one_person_however_their_id_is_given(client, tools, user):
+    client.register_catalogue(tools)
+    plan = client.session(user=user).read(TURNS[0])
+    for given in (user, str(user), None):
+        client.feedback(plan, up=False, meant="list_orders", user=given)
+
+    assert client.forget_feedback(user) == 2
 
 
 def test_a_retry_records_once_and_a_second_call_again(connect):

@@ -54,6 +54,6 @@ def test_a_real_hunt_is_kept_with_its_reproduction_and_fix(client):
 
     scan = client.record_scan(found, "shop")
 
-    assert not scan.passed
+    assert [each.passed for each in (scan, client.record_scan(client.hunt(flow), "shop"))] == [False, None]
     assert (scan.findings[0].rule, scan.findings[0].fix) == (found.findings[0].rule, str(found.findings[0].fix))
     assert "transfer_funds" in scan.findings[0].reproduction[-1]

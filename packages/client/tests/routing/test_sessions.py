@@ -305,3 +305,20 @@ def test_a_check_sent_again_under_its_key_is_one_check(desk, connect):
     assert (checks[0].decision, checks[0].arguments) == ("allow", {"order_id": "7"})
     assert routers[0].check(call, "another").decision == "confirm"
     assert routers[0].check(Call(conversation, "cancel_order", {"order_id": "8"}), "clé 1/2").decision == "refuse"
+
+
+@pytest.mark.parametrize("value", [float("nan"), float("inf"), b"7", {"7"}])
+def test_an_argument_that_json_would_change_is_refused(client, value):
+    client.register_catalogue([{"name": "get_stock", "parameters": {"properties": {"count": {}}}}])
+
+    assert client.session().check_tool_call("get_stock", {"count": value}).decision == "refuse"
+
+
+@pytest.mark.parametrize("odd", [object(), "\ud800"], ids=["object", "half a character"])
+def test_whatever_a_tool_returns_its_outcome_is_kept(desk, odd):
+    chat = desk([{"action": "list_orders", "after": "get_order"}])
+    result = odd if isinstance(odd, str) else [{"id": "7", "customer": odd}]
+
+    chat.ran(chat.check_tool_call("get_order", {"order_id": "7"}), result=result)
+
+    assert chat.check_tool_call("list_orders").proceed

@@ -1,10 +1,12 @@
 """Puts the routes together into one ASGI app."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 from functools import cache
 
 from fastapi import FastAPI, Response
+from fastapi.responses import RedirectResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from stalwart_agent import Agent
@@ -43,13 +45,13 @@ def create_app(
     if router.database is None or (agent and agent.storage != storage):
         raise UsageError("a server needs `storage`, and the agent that it serves must be on the same")
     rail = agent.rail if agent else Guardrail([], storage=storage, record=False)
-    service = Service(
-        tokens=tokens, rail=rail, agent=agent, router=router, storage=storage, store=router.database.store
-    )
+    database = router.database
+    service = Service(tokens=tokens, rail=rail, archive=database, agent=agent, router=router, store=database.store)
     app, api = new_app(service, hosts, router.close, rail.close)
     add_router(api, router)
-    add_receipts(api, Receipts(rail), router.database)
+    add_receipts(api, Receipts(rail), database)
     app.include_router(console.routes(service), prefix="/console", include_in_schema=False)
+    app.add_route("/", lambda _: RedirectResponse("console/"), include_in_schema=False)
     return app
 
 
@@ -60,7 +62,7 @@ def new_app(desk: Desk, hosts: Collection[str], *closers: Callable[[], object]) 
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
         for close in (api.close, *closers):
-            close()
+            await asyncio.to_thread(close)  # A turn that is still under way may need the loop.
 
     def health(_: Asked) -> dict[str, str]:
         try:

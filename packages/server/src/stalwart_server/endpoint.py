@@ -143,6 +143,8 @@ class Api:
 
 def _read(given: bytes | dict[str, str], shape: Any) -> Any:
     if shape is None:
+        if isinstance(given, bytes) and given.strip() not in (b"", b"{}"):
+            raise errors.UsageError("this request takes no body, so nothing was done")
         return None
     if isinstance(given, bytes):
         return decode(given.removeprefix(b"\xef\xbb\xbf") or b"{}", shape)
@@ -159,4 +161,5 @@ def problem(status: int, told: Problem, headers: Any = None) -> Response:
 
 
 async def _http_problem(_: Request, error: HTTPException) -> Response:
-    return problem(error.status_code, Problem("UsageError", error.detail), error.headers)
+    message = "there is no such route: /openapi.json lists them" if error.status_code in (404, 405) else error.detail
+    return problem(error.status_code, Problem("UsageError", message), error.headers)

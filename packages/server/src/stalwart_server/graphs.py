@@ -1,13 +1,16 @@
 """`ResumeServer`: the thread routes, for a user's own LangGraph."""
 
+import asyncio
 import logging
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Coroutine, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import RunnableConfig
+from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
 from starlette.types import Receive, Scope, Send
 
@@ -17,7 +20,9 @@ from stalwart_agent.reply import Reply, Waiting
 from stalwart_agent.storage import open_storage
 from stalwart_agents import ApprovalError, StalwartError, UsageError
 from stalwart_client.router.messages import decode, encode
-from stalwart_langgraph import rollback
+from stalwart_client.router.records import MemoryArchive
+from stalwart_client.router.sql import SqlArchive
+from stalwart_langgraph import arollback, rollback
 from stalwart_langgraph.failed_runs import Graph, _guarded
 from stalwart_langgraph.messages import as_message, messages_in
 from stalwart_server import running
@@ -26,6 +31,8 @@ from stalwart_server.app import new_app
 from stalwart_server.service import Desk
 
 logger = logging.getLogger("stalwart_agents")
+
+T = TypeVar("T")
 
 _ANSWERS = {"approved": "approve", "declined": "reject"}
 _FACTS = "stalwart_facts"
@@ -53,12 +60,19 @@ class ResumeServer:
         self.graph, self.guard = graph, _guarded(graph)[0][2]
         if not graph.checkpointer:
             raise UsageError("a graph's threads can be served only if it is compiled with a checkpointer")
-        self.locks = open_storage(storage)
         tokens = Tokens(running.api_token(api_token), operator_token or os.environ.get("QLS_OPERATOR_TOKEN"))
-        self.app, _ = new_app(Desk(tokens=tokens, rail=self.guard.rail, agent=self), hosts, self.locks.close)
+        archive = MemoryArchive(b"") if storage is None else SqlArchive(storage)
+        self.locks, self.is_async = open_storage(storage), _is_async(graph)
+        desk = Desk(tokens=tokens, rail=self.guard.rail, archive=archive, agent=self)
+        self.app, _ = new_app(desk, hosts, self.locks.close, archive.close)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._loop = asyncio.get_running_loop()
         await self.app(scope, receive, send)
+
+    def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        """From a request's thread, run something on the app's loop, which a graph's clients may be bound to."""
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     def run(self, host: str = running.HOST, port: int = running.PORT) -> None:
         """Serve until a signal comes."""
@@ -70,6 +84,14 @@ class ResumeServer:
 
     def thread_of(self, session: str) -> str | None:
         return session if session.isprintable() else None
+
+
+def _is_async(graph: Graph) -> bool:
+    """Say whether a node or a tool can only be awaited, or the checkpointer belongs to an event loop."""
+    graphs = [graph, *(each for _, each in graph.get_subgraphs(recurse=True) if isinstance(each, CompiledStateGraph))]
+    nodes = [node.runnable for each in graphs for node in each.builder.nodes.values()]
+    tools = [tool for _, node, _ in _guarded(graph) for tool in node.tools_by_name.values()]
+    return hasattr(graph.checkpointer, "loop") or any(getattr(each, "func", each) is None for each in (*nodes, *tools))
 
 
 class GraphThread:
@@ -139,7 +161,10 @@ class GraphThread:
 
     def _run(self, given: Any, config: RunnableConfig) -> Reply:
         try:
-            self._graph.invoke(given, config)
+            if self._server.is_async:
+                self._server.wait_for(self._graph.ainvoke(given, config))
+            else:
+                self._graph.invoke(given, config)
         except StalwartError:
             raise
         except Exception as error:
@@ -152,5 +177,7 @@ class GraphThread:
         return Reply(str(last.text) if isinstance(last, AIMessage) else "")
 
     def _roll_back(self, config: RunnableConfig) -> Reply:
-        report = rollback(self._graph, config)
-        return Reply(str(report), rollback=report)
+        server, graph = self._server, self._graph
+        report = server.wait_for(arollback(graph, config)) if server.is_async else rollback(graph, config)
+        steps = tuple(replace(step, detail="") for step in report.steps)  # It may quote a tool's exception.
+        return Reply(str(replace(report, steps=steps)), rollback=report)

@@ -9,7 +9,7 @@ from stalwart_agents import UsageError
 _KEYS = {"jsonrpc", "id", "method", "params", "name", "arguments", "_meta"}
 
 
-def read_mcp_call(text: str) -> tuple[str, Any]:
+def read_mcp_call(text: str) -> tuple[str, dict[str, Any]]:
     """Give the tool and the arguments of one `tools/call`."""
     try:
         request = json.loads(text, parse_float=Decimal, object_pairs_hook=_object)
@@ -18,9 +18,10 @@ def read_mcp_call(text: str) -> tuple[str, Any]:
     match request:
         case {"method": "tools/call", "params": {"name": str(tool)} as params}:
             # Go's decoder, for one, would take `Arguments` for `arguments`.
-            if not any(key not in _KEYS and key.casefold() in _KEYS for key in (*request, *params)):
-                return tool, {} if params.get("arguments") is None else params["arguments"]
-    raise UsageError("`mcp` must be one JSON-RPC request of `tools/call`, with its keys in lower case")
+            miscased = any(key not in _KEYS and key.casefold() in _KEYS for key in (*request, *params))
+            if not miscased and isinstance(arguments := params.get("arguments"), dict | None):
+                return tool, arguments or {}
+    raise UsageError("`mcp` must be one JSON-RPC `tools/call`, with its keys in lower case and `arguments` an object")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

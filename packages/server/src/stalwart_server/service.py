@@ -10,6 +10,7 @@ from stalwart_agents import Guardrail, UsageError
 from stalwart_agents.ledger.question import State
 from stalwart_agents.store import Store
 from stalwart_client import LocalRouter
+from stalwart_client.router.records import Archive
 from stalwart_server.access import Tokens
 
 
@@ -54,6 +55,8 @@ class Desk:
     tokens: Tokens
     #: A guardrail on the ledger, for its `pending`, `status` and `history`.
     rail: Guardrail
+    #: Where the keys of requests are kept.
+    archive: Archive
     agent: Served | None = None
 
     def decide(self, id: str, yes: bool, *, by: str, roles: Collection[str] = ()) -> Decided:
@@ -95,6 +98,5 @@ class Service(Desk):
     """All that a route or a page needs. It holds nothing that the database does not."""
 
     router: LocalRouter
-    #: The database, as a URL (for `read_audit`) and as the router's open connections.
-    storage: str
+    #: The router's open connections.
     store: Store

@@ -1,15 +1,23 @@
 """The routes of a served agent's threads, and those by which an operator answers what waits."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, Literal
 
+from fastapi import Response
 from msgspec import Struct
 
 from stalwart_agent.held import Decision
 from stalwart_agent.reply import Reply, Waiting
+from stalwart_agents import StateConflict, StorageError
 from stalwart_agents.ledger.question import State
+from stalwart_client.router.messages import encode
+from stalwart_client.router.records import Archive, named
 from stalwart_server.endpoint import Api, Asked, Endpoint
 from stalwart_server.service import Desk
+
+_UNFINISHED = "the request under this key is still under way, or it failed: see what waits before you use a new key"
 
 
 class Message(Struct, frozen=True, forbid_unknown_fields=True):
@@ -60,7 +68,7 @@ def add_approvals(api: Api, desk: Desk) -> None:
     def decide(asked: Asked) -> Standing:
         ruling: Ruling = asked.message
         decided = desk.decide(asked.path["id"], ruling.yes, by=ruling.by, roles=ruling.roles)
-        return Standing(decided.state, decided.approvers, _said(decided.reply) if decided.reply else None)
+        return Standing(decided.state, decided.approvers, _said(decided.reply, asked) if decided.reply else None)
 
     about = "List the confirmations that wait, oldest first."
     api.add(
@@ -74,34 +82,53 @@ def add_threads(api: Api, desk: Desk) -> None:
     def chat(asked: Asked) -> Said:
         """Take one turn."""
         said: Message = asked.message
-        return _said(desk.thread(asked.path["id"]).chat(said.text, user=said.user, facts=said.facts))
+        return _said(desk.thread(asked.path["id"]).chat(said.text, user=said.user, facts=said.facts), asked)
 
     def confirm(asked: Asked) -> Said:
         """Relay the person's own decision on a call that waits, never an approver's, and go on."""
         choice: Choice = asked.message
         thread = desk.thread(asked.path["id"])
-        return _said(thread.confirm(choice.decision, user=choice.user, id=choice.id, facts=choice.facts))
+        return _said(thread.confirm(choice.decision, user=choice.user, id=choice.id, facts=choice.facts), asked)
 
     def rollback(asked: Asked) -> Said:
         """Undo the thread's latest run, last write first."""
-        return _said(desk.roll_back(asked.path["id"]))
+        return _said(desk.thread(asked.path["id"]).rollback(), asked)
 
     def waiting(asked: Asked) -> list[Waiting]:
         """List the calls that the thread is paused at."""
         return desk.thread(asked.path["id"]).waiting()
 
-    for endpoint in (
-        Endpoint("POST", "chat", "", chat, Message, Said),
-        Endpoint("POST", "confirm", "", confirm, Choice, Said),
-        Endpoint("POST", "rollback", "", rollback, None, Said, "operator"),
-        Endpoint("GET", "waiting", "", waiting, None, list[Waiting]),
-    ):
-        path = f"/threads/{{id:path}}/{endpoint.path}"
-        api.add(replace(endpoint, path=path, about=endpoint.act.__doc__ or "", slow=True))
+    def add(verb: Literal["GET", "POST"], act: Callable[[Asked], Any], request: Any, answer: Any, **more: Any) -> None:
+        path, about, keyed = f"/threads/{{id:path}}/{act.__name__}", act.__doc__ or "", verb == "POST"
+        act = partial(_once, desk.archive, act) if keyed else act
+        api.add(Endpoint(verb, path, about, act, request, answer, keyed=keyed, slow=True, **more))
+
+    add("POST", chat, Message, Said)
+    add("POST", confirm, Choice, Said)
+    add("POST", rollback, None, Said, needs="operator")
+    add("GET", waiting, None, list[Waiting])
 
 
-def _said(reply: Reply) -> Said:
-    """Leave out a tool's exception, whose text is for the host's log."""
-    return Said(
-        reply.text, reply.waiting, reply.agent, reply.failed, reply.rollback.to_dict() if reply.rollback else None
-    )
+def _once(archive: Archive, act: Callable[[Asked], Said], asked: Asked) -> Said | Response:
+    """Act at most once under a key. No transaction spans a turn, so the key is taken first, with an empty answer."""
+    if asked.key is None:
+        return act(asked)
+    shelf, request = ("threads", named(asked.path["id"], "thread")), (act.__name__, asked.message)
+    with archive.open(shelf) as records:
+        if (answer := records.recall(shelf, asked.key, request, str)) is None:
+            records.remember(shelf, asked.key, request, "")
+    if answer is None:
+        answer = encode(act(asked)).decode()
+        with suppress(StorageError), archive.open(shelf) as records:  # It is done, and its reply must not be lost.
+            records.remember(shelf, asked.key, request, answer)
+    if not answer:
+        raise StateConflict(_UNFINISHED)
+    return Response(answer, media_type="application/json")
+
+
+def _said(reply: Reply, asked: Asked) -> Said:
+    """Leave out the text of a tool's exception, which is for the log and the operator. A step's detail quotes it."""
+    report = reply.rollback.to_dict() if reply.rollback else None
+    if report and not asked.by_operator:
+        report["steps"] = [step | {"detail": ""} for step in report["steps"]]
+    return Said(reply.text, reply.waiting, reply.agent, reply.failed, report)

@@ -6,7 +6,7 @@ import pytest
 
 from stalwart_agents import Agent, tool
 from stalwart_agents.client import Client
-from stalwart_client.router.messages import Settings
+from stalwart_client.router.messages import Scan, Settings
 from stalwart_server.console import runs
 
 
@@ -76,12 +76,17 @@ def test_a_scan_is_compared_with_the_last_and_its_triage_carries_over(replica, d
 
     assert operator.submit(path, state="ignored").status_code == 400
     assert operator.submit(path, state="accepted", note="Known.").status_code == 200
+    client.router.record_scan(Scan(project="shop & co/1", file="other.co", findings=[]))
     later = client.record_scan(client.hunt(demo.POLICY % "    stop\n"), "shop & co/1")
 
     assert [(each.triage, each.note) for each in later.findings] == [("accepted", "Known.")]
-    assert "Since scan 1: 0 new, 1 fixed" in operator.read(f"scan?{name}&number=2")
-    assert 'value="accepted" selected' in operator.get(f"scan?{name}&number=2").text
+    assert "Since scan 1: 0 new, 1 fixed" in operator.read(f"scan?{name}&number=3")
+    assert 'value="accepted" selected' in operator.get(f"scan?{name}&number=3").text
     assert "shop & co/1 Critical 1 0" in operator.read("projects")
+    assert "Blocked" not in operator.read("projects")
+    assert re.findall(r"Scan \d|latest", operator.read("project?name=shop+%26+co%2F1")) == [
+        *("Scan 3", "latest", "Scan 2", "latest", "Scan 1")
+    ]
 
 
 def test_restoring_a_version_shows_what_changes_and_changes_the_next_check(replica, demo, client, storage):

@@ -14,7 +14,7 @@ class Callers(Checks):
         """`register`, for someone who may not set rules. What is in force already is always accepted, unchanged.
 
         A tool's kind, schema and description all bear on its checks, so any change to an operator's catalogue could
-        loosen it, and so could the same tools under another agent's name.
+        loosen it, and so could the same tools under another agent's name, or any tool under a compiled sheet.
 
         Raises:
             AccessError: it takes an operator.
@@ -23,6 +23,8 @@ class Callers(Checks):
         def require_open(records: Records) -> None:
             if content.rules:
                 raise AccessError("setting rules needs the operator token")
+            if self._has_compiled:
+                raise AccessError("registering tools that the compiled rules go by needs the operator token")
             names = {tool.name for tool in content.tools}
             for owner, head in records.all(HEADS, Head).items():
                 if not self._is_held(head):

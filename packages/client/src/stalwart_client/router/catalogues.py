@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from stalwart_agents.catalogue import Catalogue
-from stalwart_agents.errors import RuleSheetError, UsageError, did_you_mean
+from stalwart_agents.errors import CatalogueError, RuleSheetError, UsageError, did_you_mean
 from stalwart_agents.rules.policy import Policy
 from stalwart_client.router.content import PortableCatalogue, digest_of, sheet_of
 from stalwart_client.router.messages import (
@@ -53,6 +53,11 @@ def in_force(records: Records, agent: str) -> Head:
         return replace(head, catalogue=shared)
     cure = "call `register_catalogue`, or run `stalwart catalogue import`, on the same storage"
     raise UsageError(f"the agent `{agent}` has no catalogue: {did_you_mean(agent, _agents(records), cure)}")
+
+
+def catalogue_of(records: Records, agent: str) -> str:
+    """Give the id of an agent's catalogue, or "" if no agent has one yet. Otherwise, a misspelt name raises."""
+    return own_head(records, agent).catalogue or (in_force(records, agent).catalogue if _agents(records) else "")
 
 
 def find(records: Records, agent: str, which: int | str | None) -> Version:
@@ -173,6 +178,8 @@ class Catalogues:
             self._catalogues.get(digest, lambda: PortableCatalogue.of(content.tools)),
             content.rules or [],
         )
+        if len(catalogue.tools.keys() - {""}) < len(content.tools):
+            raise CatalogueError("a tool has no name, or two have the same: give each a name of its own")
         if files:
             Policy(sheet_of(files), catalogue)  # Rules that do not fit the tools raise here, before anything is kept.
         faults = [each for each in catalogue.problems if each.tool in catalogue.tools]
@@ -224,6 +231,7 @@ class Catalogues:
         from stalwart_dialogue.answers.answerer import MAX_K  # Only whoever changes settings pays for this import.
 
         with self._changing(agent) as records:
+            catalogue_of(records, agent)
             head = own_head(records, agent)
             try:
                 settings = msgspec.convert(asdict(head.settings) | changes, Settings)

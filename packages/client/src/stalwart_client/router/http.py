@@ -11,9 +11,10 @@ from urllib.parse import quote
 from uuid import uuid4
 
 import httpx
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from stalwart_agents.errors import StalwartError, StorageError, UsageError
+from stalwart_agents.values import NotJsonError, exact
 from stalwart_client.router.checks import unchecked
 from stalwart_client.router.messages import AccessError, Call, Check, decode, encode
 from stalwart_client.router.records import named
@@ -53,7 +54,10 @@ class HttpRouter:
 
     def check(self, call: Call, key: str | None = None) -> Check:
         try:
-            check: Check = self._call("check", call, key)
+            # The encoder would send NaN as null, and so have another call checked than the one that runs.
+            check: Check = self._call("check", replace(call, arguments=exact(call.arguments)), key)
+        except NotJsonError as error:
+            return unchecked(call, UsageError(f"an argument {error}"))
         except StalwartError as error:
             return unchecked(call, error)
         return check

@@ -28,7 +28,7 @@ class AccessError(StalwartError):
     """A server wants a token that was not given. The message says which."""
 
 
-class Declared(Struct, frozen=True):
+class Declared(Struct, frozen=True, forbid_unknown_fields=True):
     """The words that one `@tool`, or one entry of tool_kinds.yaml, gave a tool."""
 
     source: str
@@ -37,7 +37,7 @@ class Declared(Struct, frozen=True):
     shared: bool = False
 
 
-class ToolEntry(Struct, frozen=True, omit_defaults=True):
+class ToolEntry(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A tool as it was given, with nothing inferred."""
 
     name: str
@@ -57,7 +57,7 @@ class RuleFile(Struct, frozen=True):
     text: str
 
 
-class Content(Struct, frozen=True):
+class Content(Struct, frozen=True, forbid_unknown_fields=True):
     """All that a version holds."""
 
     tools: list[ToolEntry]
@@ -126,7 +126,7 @@ class Bundle(Struct, frozen=True, kw_only=True):
     vocabulary: VocabularyVersion
 
 
-class Conversation(Struct, frozen=True, kw_only=True):
+class Conversation(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What a session sends with every request, so that a router holds none of it between them."""
 
     #: The ledger's name for it.
@@ -143,14 +143,14 @@ class Conversation(Struct, frozen=True, kw_only=True):
     opened: int = 0
 
 
-class Turn(Struct, frozen=True):
+class Turn(Struct, frozen=True, forbid_unknown_fields=True):
     """Asks for a plan for the latest of a conversation's turns. `context` is the last plan's."""
 
     conversation: Conversation
     context: dict[str, Any] = {}
 
 
-class Results(Struct, frozen=True):
+class Results(Struct, frozen=True, forbid_unknown_fields=True):
     """What the calls of a plan or its chain returned, each `{"tool", "arguments", "result"}`."""
 
     conversation: Conversation
@@ -204,7 +204,7 @@ class Check(Struct, frozen=True, kw_only=True):
         raise TypeError("a check has three answers: read `check.proceed` or `check.decision`")
 
 
-class Report(Struct, frozen=True):
+class Report(Struct, frozen=True, forbid_unknown_fields=True):
     """What became of an allowed call. `context` is the reader's, which takes in the result."""
 
     conversation: Conversation
@@ -254,7 +254,8 @@ class Scan(Struct, frozen=True, kw_only=True):
     findings: list[ScanFinding]
     undecided: list[str] = []
     asked: int = 0
-    passed: bool = True
+    #: Whether it passed its gate; None if it had none.
+    passed: bool | None = None
     number: int = 0
     at: float = 0
     #: What the last scan of this file found, and this one does not.

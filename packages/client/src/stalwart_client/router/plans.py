@@ -4,11 +4,11 @@ import time
 
 from msgspec.structs import replace
 
-from stalwart_agents.errors import UsageError
+from stalwart_agents.errors import UsageError, did_you_mean
 from stalwart_agents.language import get_language
 from stalwart_agents.language.skim import skim_of
 from stalwart_agents.secret import Signer
-from stalwart_client.router.catalogues import HEADS, Catalogues, Head, in_force, own_head, vocabulary_of
+from stalwart_client.router.catalogues import HEADS, Catalogues, Head, catalogue_of, in_force, own_head, vocabulary_of
 from stalwart_client.router.heard import Heard
 from stalwart_client.router.messages import Conversation, Learnt, Turn, VocabularyVersion
 from stalwart_client.router.ready import Ready
@@ -62,6 +62,11 @@ class Plans(Catalogues):
     def feedback(self, agent: str, record: Feedback, key: str | None = None) -> int:
         if len(record.text) > MAX_TURN:
             raise UsageError(f"a turn of more than {MAX_TURN:,} characters is never read, so it cannot be rated")
+        with self._archive.open() as records:
+            digest = catalogue_of(records, agent)
+        if record.meant and digest and record.meant not in (tools := self._catalogue(agent, digest).tools):
+            cure = did_you_mean(record.meant, tools, "give the name of one of its tools")
+            raise UsageError(f"`meant` names no tool of `{agent}`: {cure}")
         user = record.user and self._pseudonym(ascii(record.user).encode())
         kept, shelf = replace(record, text=Scanner().mask(record.text), user=user), ("feedback", named(agent, "agent"))
 
@@ -84,6 +89,8 @@ class Plans(Catalogues):
         shelf, pseudonym = ("feedback", named(agent, "agent")), self._pseudonym(ascii(user).encode())
         with self._archive.open(shelf) as records:
             theirs = [name for name, record in records.all(shelf, Feedback).items() if record.user == pseudonym]
+            if not theirs:
+                catalogue_of(records, agent)
             for name in theirs:
                 records.delete(shelf, name)
         return len(theirs)
@@ -94,8 +101,11 @@ class Plans(Catalogues):
             vocabulary = vocabulary_of(records, agent, head.vocabulary)
         catalogue, had = self._catalogue(agent, head.catalogue), Vocabulary(vocabulary.phrases)
         # Mining takes seconds, so it holds no lock.
-        proposal = learn(catalogue, had, self.feedback_records(agent), language=get_language(language))
+        thumbs = self.feedback_records(agent)
+        proposal = learn(catalogue, had, thumbs, language=get_language(language))
         published, reason = proposal.publishable, proposal.reason
+        if not published and (unnamed := sum(not each.user for each in thumbs)) > 1:
+            reason += f"; {unnamed:,} thumbs have no `user`, so they count as one person's: pass it to `feedback`"
         with self._changing(agent) as records:
             now = in_force(records, agent)
             if (now.catalogue, now.vocabulary) != (head.catalogue, head.vocabulary):

@@ -2,9 +2,11 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterable
 from hashlib import blake2s
 from typing import NamedTuple, get_args
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from stalwart_agents.errors import UsageError
@@ -19,6 +21,10 @@ _PROJECTS = ("projects", "")
 class _Decided(NamedTuple):
     state: Triage
     note: str
+
+
+class _Of(Struct):
+    file: str
 
 
 def scan_of(hunt: Hunt, project: str) -> Scan:
@@ -37,8 +43,9 @@ def scan_of(hunt: Hunt, project: str) -> Scan:
         for finding in hunt.findings
     ]
     undecided = [f"{each.location}: {each.message}" for each in hunt.undecided]
+    passed = hunt.passed if hunt.gate else None
     return Scan(
-        project=project, file=hunt.file, findings=findings, undecided=undecided, asked=hunt.asked, passed=hunt.passed
+        project=project, file=hunt.file, findings=findings, undecided=undecided, asked=hunt.asked, passed=passed
     )
 
 
@@ -55,9 +62,25 @@ class Scans:
             return sorted(records.all(_PROJECTS, dict[str, int]))
 
     def scans(self, project: str) -> list[Scan]:
+        return self.scans_numbered(project, range(1, max(self.latest_scans(project), default=0) + 1))
+
+    def latest_scans(self, project: str) -> list[int]:
+        """Give the number of the last scan of each of a project's files."""
+        with self._archive.open() as records:
+            return sorted((records.get(_PROJECTS, named(project, "project"), dict[str, int]) or {}).values())
+
+    def scans_numbered(self, project: str, numbers: Iterable[int]) -> list[Scan]:
+        """Give those of these scans that exist, without reading the rest."""
         with self._archive.open() as records:
             decided = records.all(("triage", named(project, "project")), _Decided)
-            return [_triaged(scan, decided) for scan in records.all(("scans", project), Scan).values()]
+            found = (records.get(("scans", project), number, Scan) for number in numbers)
+            return [_triaged(scan, decided) for scan in found if scan]
+
+    def scan_before(self, scan: Scan) -> int | None:
+        """Give the number of the scan that this one was compared with."""
+        shelf, earlier = ("scans", scan.project), range(scan.number - 1, 0, -1)
+        with self._archive.open() as records:
+            return next((number for number in earlier if records.get(shelf, number, _Of) == _Of(scan.file)), None)
 
     def triage(self, project: str, finding: str, state: Triage, note: str = "") -> None:
         one_of(state, get_args(Triage), "state")

@@ -5,7 +5,7 @@ from typing import Annotated, get_args
 from fastapi import APIRouter, Form, HTTPException
 from fastapi.responses import Response
 
-from stalwart_client.router.messages import Scan, Triage
+from stalwart_client.router.messages import Triage
 from stalwart_server.console.door import Page
 from stalwart_server.console.visit import PageNumber, Pager, Visit
 
@@ -14,34 +14,29 @@ router = APIRouter(route_class=Page)
 MAX_NOTE = 2000
 
 
-def _latest(scans: list[Scan]) -> list[Scan]:
-    """Give the last scan of each file."""
-    return list({scan.file: scan for scan in scans}.values())
-
-
 @router.get("/projects")
 def listed(visit: Visit, page: PageNumber = 1) -> Response:
-    names = visit.service.router.projects()
+    held = visit.service.router
+    names = held.projects()
     pager = Pager(page, len(names))
-    projects = {name: _latest(visit.service.router.scans(name)) for name in pager.of(names)}
+    projects = {name: held.scans_numbered(name, held.latest_scans(name)) for name in pager.of(names)}
     return visit.show("projects", projects=projects, pager=pager)
 
 
 @router.get("/project")
 def one(visit: Visit, name: str, page: PageNumber = 1) -> Response:
-    if not (scans := visit.service.router.scans(name)):
+    if not (latest := visit.service.router.latest_scans(name)):
         raise HTTPException(404, f"there is no project `{name}`")
-    pager = Pager(page, len(scans))
-    return visit.show("project", name=name, scans=pager.of(scans[::-1]), latest=_latest(scans), pager=pager)
+    pager = Pager(page, latest[-1])
+    scans = visit.service.router.scans_numbered(name, pager.of(range(latest[-1], 0, -1)))
+    return visit.show("project", name=name, scans=scans, latest=latest, pager=pager)
 
 
 @router.get("/scan")
 def scanned(visit: Visit, project: str, number: int, page: PageNumber = 1) -> Response:
-    scans = visit.service.router.scans(project)
-    if not 1 <= number <= len(scans):
+    if not (found := visit.service.router.scans_numbered(project, [number])):
         raise HTTPException(404, f"the project `{project}` has no scan {number}")
-    scan = scans[number - 1]
-    last = next((each for each in reversed(scans[: number - 1]) if each.file == scan.file), None)
+    scan, last = found[0], visit.service.router.scan_before(found[0])
     pager = Pager(page, len(scan.findings))
     return visit.show("scan", scan=scan, last=last, pager=pager, states=get_args(Triage), max_note=MAX_NOTE)
 
