@@ -77,7 +77,7 @@ def measure(size, sort, file):
     print(
         f"{len(graph.nodes):>6} {len(graph.edges):>6} {sort:>8} {len(result.findings):>9} {loaded:>8.2f} {whole:>10.2f}"
     )
-    return sort == "faulty" or loaded < TARGETS[size]
+    return loaded < TARGETS[size]
 
 
 def main():

@@ -201,3 +201,9 @@ def test_the_same_question_gives_the_same_certificate_in_any_process():
         for seed in "12"
     ]
     assert runs[0].stdout == runs[1].stdout
+
+
+@pytest.mark.parametrize("claim", ["UNSAT", "SAT"])
+def test_a_certificate_that_the_first_release_saved_still_verifies(claim):
+    outcome = check_certificate(Path(__file__).parent / "data" / f"certificate-1-{claim.lower()}.json")
+    assert (outcome.outcome, outcome.reason.partition(":")[0]) == ("verified", claim)

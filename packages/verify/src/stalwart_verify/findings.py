@@ -57,6 +57,16 @@ class Finding:
     subject: str = ""
 
     @property
+    def title(self) -> str:
+        """What its `rule` means."""
+        return self.rule.replace("-", " ")
+
+    @property
+    def cure(self) -> str:
+        """What to change, if we know."""
+        return str(self.fix or "")
+
+    @property
     def path(self) -> tuple[Hop, ...]:
         """In a graph, the nodes that lead to it."""
         return ()

@@ -21,15 +21,15 @@ def sarif_of(hunts: Iterable[Hunt]) -> dict[str, Any]:
     hunts = list(hunts)
     findings = [finding for hunt in hunts for finding in hunt.findings]
     mildest_first = sorted(findings, key=lambda finding: -SEVERITIES.index(finding.severity))
-    worst = {finding.rule: finding.severity for finding in mildest_first}
+    worst = {finding.rule: finding for finding in mildest_first}
     rules = [
         {
             "id": rule,
-            "shortDescription": {"text": rule.replace("-", " ")},
-            "defaultConfiguration": {"level": _LEVELS[severity]},
-            "properties": {"security-severity": _SCORES[severity], "tags": ["security"]},
+            "shortDescription": {"text": finding.title},
+            "defaultConfiguration": {"level": _LEVELS[finding.severity]},
+            "properties": {"security-severity": _SCORES[finding.severity], "tags": ["security"]},
         }
-        for rule, severity in sorted(worst.items())
+        for rule, finding in sorted(worst.items())
     ]
     notifications = [
         {"level": "warning", "message": {"text": each.message}, "locations": [_location(each.location)]}
@@ -45,11 +45,11 @@ def sarif_of(hunts: Iterable[Hunt]) -> dict[str, Any]:
 
 
 def _result(finding: Finding) -> dict[str, Any]:
-    identity = repr((finding.rule, finding.location.file, finding.subject or finding.message))
+    identity = repr((finding.rule, _from_root(finding.location.file), finding.subject or finding.message))
     result: dict[str, Any] = {
         "ruleId": finding.rule,
         "level": _LEVELS[finding.severity],
-        "message": {"text": f"{finding.message} Fix: {finding.fix}" if finding.fix else finding.message},
+        "message": {"text": f"{finding.message} Fix: {finding.cure}" if finding.cure else finding.message},
         "locations": [_location(finding.location)],
         "partialFingerprints": {"stalwart/v1": sha256(identity.encode()).hexdigest()[:32]},
         "properties": {"severity": finding.severity},
@@ -61,10 +61,13 @@ def _result(finding: Finding) -> dict[str, Any]:
     return result
 
 
+def _from_root(file: str) -> str:
+    """A code host matches paths, and findings, from the repository's root, wherever that was checked out."""
+    return Path(file).relative_to(Path.cwd()).as_posix() if Path(file).is_relative_to(Path.cwd()) else file
+
+
 def _location(at: Location) -> dict[str, Any]:
-    path = Path(at.file)
-    if path.is_absolute() and path.is_relative_to(Path.cwd()):
-        path = path.relative_to(Path.cwd())  # A code host matches paths from the repository's root.
+    path = Path(_from_root(at.file))
     uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
     region = {"region": {"startLine": at.line}} if at.line else {}
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}

@@ -168,3 +168,16 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, text, cause):
 def test_a_name_that_is_unknown_or_given_twice_is_an_error(team, field, part, message):
     with pytest.raises(GraphError, match=message):
         verify_graph(team(**{field: (*getattr(team(), field), part)}))
+
+
+def test_sarif_says_what_an_id_means_and_what_to_do_and_knows_a_finding_in_any_checkout(team):
+    (run,) = verify_graph(team()).sarif["runs"]
+    assert run["tool"]["driver"]["rules"][0]["shortDescription"]["text"] == RULES["QG010"]
+    assert "Fix: Cut this path" in run["results"][0]["message"]["text"]
+    assert verify_graph(team(file=str(Path.cwd() / "agent.yaml"))).sarif["runs"] == [run]
+
+
+def test_broken_json_is_named_by_its_line(tmp_path):
+    (tmp_path / "graph.json").write_text('{\n"name": "é",\n"nodes": [,]\n}', encoding="utf-8")
+    with pytest.raises(GraphError, match=r"graph\.json:3: is not"):
+        read_graph(tmp_path / "graph.json")

@@ -1,5 +1,6 @@
 """Describes a compiled graph as `qls-graph/1`, from its builder: `get_graph()` loses edges."""
 
+import logging
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from types import CodeType
@@ -11,17 +12,21 @@ from langgraph.graph import END, START
 from stalwart_agents import Guardrail, UsageError
 from stalwart_agents.catalogue import Catalogue
 from stalwart_agents.guardrails.adapting import StrPath, did_you_mean
+from stalwart_agents.rules.outline import outline
 from stalwart_langgraph.failed_runs import AtomicGraph
-from stalwart_langgraph.graphs.guards import describe_guard, describe_rules, enforces
-from stalwart_langgraph.graphs.parts import ANY, Graph, Part, code_of, part_of, require_compiled, shares_messages
+from stalwart_langgraph.graphs.code import ANY
+from stalwart_langgraph.graphs.guards import describe_guard, enforces
+from stalwart_langgraph.graphs.parts import Graph, Part, Reader, ToolNodes, code_of, names_of, shares_messages
+
+logger = logging.getLogger("stalwart_agents")
 
 Json = dict[str, Any]
 
 _DESTINATIONS = (
-    "A router takes one or more of its ways. A `Command` or a `Send` goes only where its node or router declares,"
-    " which LangGraph does not enforce."
+    "A router takes one or more of its ways. A `Command` or a `Send` goes only where its node or router declares, or"
+    " its code names, which LangGraph does not enforce."
 )
-_MODELS = "No `model_nodes` were named, so these nodes were taken to propose calls, and to run none: "
+_MODELS = "No `model_nodes` were named, so these nodes were taken to propose calls, and to run none themselves: "
 
 
 def export_graph(
@@ -30,6 +35,7 @@ def export_graph(
     *,
     tool_kinds: StrPath | Mapping[str, Any] | None = None,
     model_nodes: Collection[str] | None = None,
+    tool_nodes: ToolNodes | None = None,
     approval_nodes: Collection[str] = (),
     untrusted_nodes: Collection[str] = (),
     privileged: Collection[str] = (),
@@ -43,22 +49,27 @@ def export_graph(
         catalogue: its tools, in any shape that `Guardrail` takes. Where not given, they are read from the graph.
         tool_kinds: as for `Guardrail`.
         model_nodes: the nodes that propose tool calls. Where not given, any node that we do not know may.
+        tool_nodes: for your own nodes whose code does not show it, all the tools that each runs with no guard.
         approval_nodes: your own nodes that always wait for a person's yes to the proposed calls.
         untrusted_nodes: the nodes that bring in what strangers wrote.
         privileged: the tools, and the nodes whose tools, untrusted input must never come before.
     """
     given = None if catalogue is None else Catalogue(catalogue, tool_kinds)
-    export = _Export(model_nodes, approval_nodes, untrusted_nodes, privileged)
+    reader = Reader(app, {name: tool.function for name, tool in given.tools.items()} if given else {}, tool_nodes)
+    export = _Export(reader, model_nodes, approval_nodes, untrusted_nodes, privileged)
     export.add_node(START, "start")
-    export.add_graph((require_compiled(app),), "", START, "standard", None)
+    export.add_graph((app,), "", START, "standard", None)
     export.add_node(END, "end")
     export.check_names()
     if given is None and tool_kinds is not None:
         given = Catalogue(list(export.tools.values()), tool_kinds)
     rails = export.rails
-    rules = {rule["id"]: rule for rail in rails for rule in describe_rules(rail.policy)}
+    rules = {rule["id"]: rule for rail in rails for rule in outline(rail.policy)}
     assumptions = [_DESTINATIONS, *([_MODELS + ", ".join(export.guessed) + "."] if export.guessed else [])]
     assumptions += [f"`{name}` always waits for a person's yes." for name in export.named["approval_nodes"]]
+    assumptions += [f"`{name}` runs no tools but those that `tool_nodes` lists." for name in reader.declared]
+    if unseen := sorted(given.tools.keys() - export.runnable) if given else ():
+        assumptions.append(f"No node was seen to run these tools of the catalogue: `{'`, `'.join(unseen)}`.")
     return {
         "format": "qls-graph/1",
         "name": app.name,
@@ -73,9 +84,10 @@ def export_graph(
 
 
 class _Export:
-    def __init__(self, models: Collection[str] | None, *others: Collection[str]) -> None:
+    def __init__(self, reader: Reader, models: Collection[str] | None, *others: Collection[str]) -> None:
+        self.reader = reader
         options = ("model_nodes", "approval_nodes", "untrusted_nodes", "privileged")
-        lists = (dict.fromkeys([names] if isinstance(names, str) else names) for names in (models or (), *others))
+        lists = (dict.fromkeys([names] if isinstance(names, str) else names or ()) for names in (models, *others))
         self.named = dict(zip(options, lists, strict=True))
         self.guessing = models is None
         self.guessed: list[str] = []
@@ -102,15 +114,23 @@ class _Export:
         """Add the last graph of `around`. Its nodes' ids begin with `prefix`, and its parent's with `outer`."""
         graph = around[-1]
         builder = graph.builder
-        exits = {START: entry}
+        exits, known = {START: entry}, {*builder.nodes, ANY, END}
+        for name in builder.nodes:
+            if "/" in name and name.partition("/")[0] in builder.nodes:
+                raise UsageError(f"`{name}` reads as a node inside `{name.partition('/')[0]}`: rename one of them")
         for name, spec in builder.nodes.items():
-            part = part_of(spec.runnable, around)
+            proposes = not names_of(around, prefix, name).isdisjoint(self.named["model_nodes"])
+            part = self.reader.part(around, prefix, name, proposes=proposes)
+            if part.unread:
+                logger.warning("`%s%s` cannot be read, so the graph will not pass: %s", prefix, name, part.unread)
             catches = prefix + spec.error_handler_node if spec.error_handler_node else handler
             exit = exits[name] = self._add_part(around, prefix, name, part, privilege, catches)
-            for target in spec.ends or ([ANY] if part.jumps else ()):
+            named = (way for way in part.jumps if way in known and not (way == ANY and spec.ends))
+            for target in dict.fromkeys([*(spec.ends or ()), *named]):
                 self.add_edge(exit, prefix + target)
-            if part.jumps_out:
-                self.add_edge(exit, outer + ANY, "handoff")
+            for target in part.jumps_out:
+                if target in (ANY, END) or target in around[-2].builder.nodes:
+                    self.add_edge(exit, outer + target, "handoff")
 
         for source, target in sorted(builder.edges):
             self.add_edge(exits[source], prefix + target, "next")
@@ -118,8 +138,8 @@ class _Export:
             for source in sources:
                 self.add_edge(exits[source], prefix + target, "join", group=group)
         for source, branches in builder.branches.items():
-            ways = (branch.ends.values() if branch.ends else [ANY] for branch in branches.values())
-            for target in dict.fromkeys(target for targets in ways for target in targets):
+            ways = (way for branch in branches.values() for way in self.reader.ways(branch) if way in known)
+            for target in dict.fromkeys(ways):
                 self.add_edge(exits[source], prefix + target)
         # A node with no edge or router of its own may be the last to run.
         leaving = {source for source, _ in builder.edges}.union(*(sources for sources, _ in builder.waiting_edges))
@@ -137,17 +157,14 @@ class _Export:
         """Add a node with all that is inside it, and give the id from which its edges leave."""
         graph, id, agent = around[-1], prefix + name, prefix.rstrip("/")
         self._names |= {name, id}
-        # A name of the outermost graph means that node alone.
-        called = {id} if name in around[0].builder.nodes else {id, name}
+        called = names_of(around, prefix, name)
         model, approves, untrusted, high = (not names.keys().isdisjoint(called) for names in self.named.values())
         privilege = "high" if high else privilege
         kind = "model" if model and part.kind != "rollback" else part.kind
-        if model and part.code:
-            part.tools = {}  # It refers to them only to tell its model.
-        elif kind == "opaque" and self.guessing and not (approves or part.is_middleware):
+        if kind == "opaque" and self.guessing and not (approves or part.is_middleware):
             kind = "model"
             self.guessed.append(f"`{id}`")
-        self.tools |= part.tools
+        self.tools |= {name: tool for name, tool in (part.direct | part.tools).items() if self._is_news(tool)}
         self.runnable.update(part.tools, part.undos)
         guard = self.rails.setdefault(part.rail, f"guard-{len(self.rails) + 1}") if part.rail else None
         before, after = (
@@ -166,6 +183,8 @@ class _Export:
             guard=guard if part.rail and enforces(part.rail) else None,
             asks=before or approves or list(part.asks),
             asks_after=after and exit == id,
+            waits=graph.builder.nodes[name].defer,
+            unread=part.unread,
             privilege="low" if untrusted else privilege if privilege != "standard" else None,
             **_source(part.code),
         )
@@ -185,6 +204,7 @@ class _Export:
             self.add_node(entry, "step", agent=entry)
             self.add_graph((*around, helper), f"{entry}/", entry, privilege, handler, prefix)
             self.add_node(f"{entry}/{END}", "step", agent=entry)
+            self.add_edge(id, entry)
             self.add_edge(exit, entry)
             self.add_edge(f"{entry}/{END}", exit, "next")
         if exit != id:
@@ -194,8 +214,12 @@ class _Export:
             self.add_node(exit, "step", agent=id if part.subgraph else agent, asks_after=after, reports=reports)
         return exit
 
+    def _is_news(self, tool: BaseTool) -> bool:
+        """Say whether a tool is worth describing. A stub that stands for a known one is not."""
+        return tool.name not in self.tools or code_of(tool) is not None
+
     def check_names(self) -> None:
-        for option, names in self.named.items():
+        for option, names in {**self.named, "tool_nodes": self.reader.declared}.items():
             known = {*self._names, *self.tools} if option == "privileged" else self._names
             for name in names:
                 if name not in known:
@@ -213,11 +237,13 @@ class _Export:
                 said.append(own[name])
             if not said:
                 continue
+            hands_off = name in self.tools and self.reader.hands_off(self.tools[name])
             kinds = [tool.kind for tool in said if tool.kind_source != "inferred"] or [tool.kind for tool in said]
             undo = next((tool.undo for tool in said if tool.undo), None)
             names += [undo] if undo and undo not in names else []
             more = {
-                "untrusted": any(tool.untrusted for tool in said),
+                "untrusted": any(tool.untrusted for tool in said) and not hands_off,
+                "hands_off": hands_off,
                 "privileged": name in self.named["privileged"],
                 "undo": undo,
                 **_source(code_of(self.tools[name]) if name in self.tools else None),

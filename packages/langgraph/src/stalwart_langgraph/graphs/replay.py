@@ -23,18 +23,10 @@ from langgraph.types import Command, Send
 from stalwart_agents import Guardrail, NothingHappened, UsageError
 from stalwart_agents.rollback import rollback
 from stalwart_langgraph.failed_runs import AtomicGraph
-from stalwart_langgraph.graphs.guards import stand_in
-from stalwart_langgraph.graphs.parts import (
-    ANY,
-    Graph,
-    Part,
-    function_of,
-    is_framework,
-    part_of,
-    require_compiled,
-    runs_undo,
-    shares_messages,
-)
+from stalwart_langgraph.graphs.code import ANY
+from stalwart_langgraph.graphs.guards import enforces, stand_in
+from stalwart_langgraph.graphs.parts import Graph, Part, Reader, ToolNodes, function_of, runs_undo, shares_messages
+from stalwart_langgraph.graphs.reach import is_framework
 from stalwart_langgraph.graphs.stubs import sample, stub
 from stalwart_langgraph.place import Place
 from stalwart_langgraph.tool_node import StalwartToolNode
@@ -67,6 +59,7 @@ def replay_witness(
     *,
     arguments: Mapping[str, Mapping[str, Any]] | None = None,
     context: Mapping[str, Any] | None = None,
+    tool_nodes: ToolNodes | None = None,
     ask_routers: bool = False,
 ) -> Replay:
     """Replay a finding of `verify_graph` on the graph that was exported. No real tool or model runs.
@@ -76,12 +69,14 @@ def replay_witness(
         finding: the finding, or its `to_dict()`.
         arguments: for each tool, arguments that its rules let through, where the simplest that fit its schema do not.
         context: what the host vouches for, such as `user` and `facts`.
-        ask_routers: runs your routers, on the messages alone, and leaves those that agree out of `steered`.
+        tool_nodes: as it was given to `export_graph`.
+        ask_routers: runs your routers that use no model or tool, and leaves those that agree out of `steered`.
     """
     given = finding.to_dict() if hasattr(finding, "to_dict") else finding
     if not isinstance(given, Mapping) or not all(given.get(key) for key in ("rule", "tool", "path")):
         raise UsageError("pass one of the `findings` of `verify_graph`, or its `to_dict()`")
-    return _Director(require_compiled(app), given, arguments or {}, context or {}, ask_routers).replay()
+    reader = Reader(app, {hop["call"]: None for hop in given["path"] if hop.get("call")}, tool_nodes)
+    return _Director(app, reader, given, arguments or {}, context or {}, ask_routers).replay()
 
 
 class _Failure(Exception):
@@ -98,12 +93,13 @@ class _Director:
     def __init__(
         self,
         app: Graph,
+        reader: Reader,
         finding: Mapping[str, Any],
         arguments: Mapping[str, Mapping[str, Any]],
         context: Mapping[str, Any],
         ask_routers: bool,
     ) -> None:
-        self.app, self.finding = app, finding
+        self.app, self.reader, self.finding = app, reader, finding
         self.arguments, self.context, self.ask_routers = arguments, context, ask_routers
         self.path = [hop for hop in finding.get("walk") or finding["path"] if not hop["node"].endswith(ANY)]
         self.at = 0
@@ -159,7 +155,7 @@ class _Director:
         rule, others, rail = self.finding["rule"], set(self.finding.get("others", ())), self.last.rail
         step = self.calls[-1][1]
         earlier = {name for name, when in self.calls if when != step} | self.granted.keys()
-        if rule == "QG001" and rail and not rail._options.shadow:
+        if rule == "QG001" and rail and enforces(rail):
             return "The call was checked."
         if rule == "QG002" and self.paused:
             return "The run paused for a person first."
@@ -186,7 +182,7 @@ class _Director:
         real = around[-1]
         builder = StateGraph(MessagesState)
         for name, spec in real.builder.nodes.items():
-            part = part_of(spec.runnable, around)
+            part = self.reader.part(around, prefix, name)
             self.tools.update(part.tools, part.undos)
             inside = {f"{prefix}{name}/{n}": each for n, each in enumerate(part.helpers, 1)}
             inside |= {prefix + name: part.subgraph} if part.subgraph else {}
@@ -288,7 +284,7 @@ class _Director:
     ) -> list[Any]:
         name, before = hop["call"], len(self.calls)
         if name not in part.tools:
-            self._stop(f"`{hop['node']}` has no tool `{name}`.")
+            self._stop(f"`{hop['node']}` has no tool `{name}`. If the export was given `tool_nodes`, pass them.")
         stubs = [stub(name, lambda name: self.calls.append((name, step)))]
         if part.rail is None:
             node, proposal = ToolNode(stubs), self._proposal(name, self.arguments.get(name, {}))
@@ -338,7 +334,7 @@ class _Director:
         declared = builder.nodes[name].ends
         if (name, target) in builder.edges or joined or any(routed):
             return Command(update=update)
-        if target in declared if declared else part.jumps:
+        if target in (*(declared or ()), *part.jumps) or (ANY in part.jumps and not declared):
             self.steered[prefix + name] = None
             return Command(update=update, goto=[target, *self._awaited(real, prefix, declared or builder.nodes)])
         return Command(update=update)
@@ -348,8 +344,11 @@ class _Director:
         ahead = self.path[self.at :]
         join = next((hop["node"] for hop in ahead if hop["via"] == "join"), None)
         sources = {source for sources, end in real.builder.waiting_edges if prefix + end == join for source in sources}
+        while earlier := {source for source, end in real.builder.edges if end in sources} - sources:
+            sources |= earlier
         on_path = {hop["node"] for hop in takewhile(lambda hop: hop["via"] != "join", ahead)}
-        return [name for name in among if name in sources and prefix + name not in on_path]
+        missing = {name for name in among if name in sources and prefix + name not in on_path}
+        return sorted(missing - {end for source, end in real.builder.edges if source in missing})
 
     def _route(
         self, real: Graph, prefix: str, source: str, branch: BranchSpec, state: MessagesState, config: RunnableConfig
@@ -358,8 +357,11 @@ class _Director:
         if source == START and self.at < len(self.path):
             target = self.path[self.at]["node"].removeprefix(prefix)
         ways = _ways(branch, [target] if target == END or target in real.builder.nodes else [])
+        if not ways and target in real.builder.nodes and target in self.reader.ways(branch):
+            ways = [Send(target, state)]
         own = not is_framework(function_of(branch.path))
-        if ways and own and not (self.ask_routers and _agrees(branch, ways[0], state, config)):
+        askable = self.ask_routers and not (self.reader.runs_tools(branch) or self.reader.asks_a_model(branch))
+        if ways and own and not (askable and _agrees(branch, ways[0], state, config)):
             self.steered[prefix + source] = None
         among = branch.ends.values() if branch.ends else real.builder.nodes
         return ways + _ways(branch, self._awaited(real, prefix, among))
@@ -376,6 +378,6 @@ def _agrees(branch: BranchSpec, way: Any, state: MessagesState, config: Runnable
         answer = branch.path.invoke(state, config)
     except Exception:  # noqa: BLE001 - it needs more of the state than the messages
         return False
-    target = branch.ends[way] if branch.ends else way
+    target = way.node if isinstance(way, Send) else branch.ends[way] if branch.ends else way
     answers = answer if isinstance(answer, list | tuple) else [answer]
     return any(each.node == target if isinstance(each, Send) else each == way for each in answers)

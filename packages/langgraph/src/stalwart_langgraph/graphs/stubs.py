@@ -16,12 +16,17 @@ _BY_FORMAT = {
 _MAX_DEPTH = 8
 
 
-def stub(name: str, called: Callable[[str], object]) -> BaseTool:
+def stub(name: str, called: Callable[[str], object] = id) -> BaseTool:
     def run(**_: object) -> str:
         called(name)
         return "done"
 
-    return StructuredTool(name=name, description=name, args_schema={"type": "object", "properties": {}}, func=run)
+    return as_tool(name, run)
+
+
+def as_tool(name: str, function: Callable[..., object]) -> BaseTool:
+    schema = {"type": "object", "properties": {}}
+    return StructuredTool(name=name, description=function.__doc__ or "", args_schema=schema, func=function)
 
 
 def sample(schema: Any, root: Mapping[str, Any] | None = None, depth: int = 0) -> Any:

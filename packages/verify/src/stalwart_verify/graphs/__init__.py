@@ -1,8 +1,8 @@
 """Proves that no route through an agent's graph reaches a tool without its safeguard, or shows the shortest that does.
 
 `format` describes a graph, and `binding` adds a catalogue and a rulebook to it. `demands` turns those into bits, `flow`
-finds where each bit can be set, and `verifier` compares the two. `paths` finds each witness, `proof` writes the
-certificate, and `page` draws it all.
+finds where each bit can be set, with `branches` for parallel ones, and `verifier` compares the two. `paths` finds each
+witness, `proof` writes the certificate, and `page` draws it all.
 """
 
 from stalwart_verify.graphs.format import (

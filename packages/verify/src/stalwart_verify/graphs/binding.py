@@ -1,12 +1,12 @@
 """Adds what a catalogue and a rulebook say to a graph's own description."""
 
-from collections.abc import Iterator
-
+from msgspec import convert
 from msgspec.structs import replace
 
 from stalwart_agents.catalogue import Catalogue
 from stalwart_agents.catalogue import Tool as Listed
-from stalwart_agents.rules.policy import Policy, digest_of, kinds_of
+from stalwart_agents.rules.outline import outline
+from stalwart_agents.rules.policy import Policy
 from stalwart_verify.graphs.format import Graph, Rule, Tool
 
 
@@ -36,32 +36,5 @@ def _looks_untrusted(tool: Listed) -> bool:
 
 def with_policy(graph: Graph, policy: Policy) -> Graph:
     """Hold the graph to a rulebook as well as to its own rules."""
-    rules = {rule.id: rule for rule in (*graph.rules, *_rules_of(policy))}
+    rules = {rule.id: rule for rule in (*graph.rules, *convert(list(outline(policy)), list[Rule]))}
     return replace(graph, rules=tuple(rules.values()))
-
-
-def _rules_of(policy: Policy) -> Iterator[Rule]:
-    for bound in policy.rules:
-        rule = bound.rule
-        if rule.shadow:
-            continue
-        marks = rule.not_after.marks if rule.not_after else ()
-        markers = [marker for mark in marks for marker in policy.markers.get(mark, ()) if not marker.rule.shadow]
-        tested = rule.same or any(step.test for step in rule.after) or not policy.marks.issuperset(marks)
-        yield Rule(
-            id=digest_of(rule),
-            name=rule.name,
-            tools=tuple(sorted(bound.tools)),
-            conditional=any(
-                each.holds or any(kinds_of(policy.catalogue.tools[tool]) - each.kinds for tool in each.tools)
-                for each in (bound, *markers)
-            ),
-            allow=rule.allow,
-            never=rule.never,
-            asks=rule.requires_confirmation,
-            after=tuple(tuple(sorted(step.tools)) for step in bound.after),
-            not_after=tuple(sorted(bound.not_after.union(*(marker.tools for marker in markers)))),
-            needs_guard=bool(rule.never or rule.requires or rule.approver or rule.limit or rule.budget or tested),
-            file=rule.at.file,
-            line=rule.at.line,
-        )

@@ -88,6 +88,8 @@ class Demands:
     def of(self, name: str, guard: str | None, high: bool) -> list[Demand]:
         """Give the demands on a tool at a node with this guard, whose privilege may be high."""
         tool, ids = self.tool(name), self._held[guard]
+        if tool.hands_off and not (tool.privileged or name in self.rules):
+            return []
         held: list[Rule] = []
         loose: list[Rule] = []
         for rule in self.rules.get(name, ()):

@@ -75,6 +75,7 @@ class Drawing:
         for name in sorted(kept, key=node.tools.index):
             tool = self._tools.get(name)
             note = "unknown" if not tool else "untrusted" if tool.untrusted else tool.kind.replace("_", " ")
+            note = "hand-off" if tool and tool.hands_off else note
             yield _short(name), note, f"tool {name}"
         if len(node.tools) > len(kept):
             yield f"and {len(node.tools) - len(kept)} more", "", "traits"

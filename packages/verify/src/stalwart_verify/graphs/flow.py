@@ -2,15 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NoReturn, TypeAlias
+from typing import NoReturn
 
 from stalwart_agents.errors import did_you_mean
+from stalwart_verify.graphs.branches import Arc, share_between_branches
 from stalwart_verify.graphs.demands import REACHED, UNSEEN, UNTRUSTED, Demand, Demands
 from stalwart_verify.graphs.format import END, START, Edge, Graph, GraphError, Guard, Node, Store
-
-#: One step: its target, the bits that it keeps, the bits that it sets, the bit without which it sets none, and what
-#: it stands for. A plain tuple, since building these is much of the work.
-Arc: TypeAlias = tuple[int, int, int, int, Edge | Store]
 
 _ALL = -1
 
@@ -30,6 +27,8 @@ class Flow:
         #: The bits that a pause on entering a node clears.
         self.asked = {at: self._asked(node) for at, node in enumerate(graph.nodes) if node.asks}
         self.arcs = self._arcs()
+        if any(node.always or node.asks or node.asks_after for node in graph.nodes):
+            share_between_branches(graph.nodes, self.arcs, self.demands.pending, self._unasked)
         #: The nodes that a run can reach, nearest first.
         self.order = self._reach()
         self._add_stores()

@@ -1,7 +1,8 @@
 """The `qls-graph/1` format: all that the verifier knows of an agent. docs/graphs.md is the reference."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
 import msgspec
@@ -50,6 +51,10 @@ class Node(_Part, frozen=True, kw_only=True):
     asks: bool | tuple[str, ...] = False
     #: Whether the run pauses for a person's yes on leaving it.
     asks_after: bool = False
+    #: Whether it is put off until no other node has anything to do.
+    waits: bool = False
+    #: Why the tools that it runs could not be told, if they could not. No result with such a node passes.
+    unread: str | None = None
     #: A `high` node's tools are privileged. Whatever leaves a `low` node is untrusted.
     privilege: Privilege = "standard"
 
@@ -70,6 +75,8 @@ class Tool(_Part, frozen=True, kw_only=True):
     #: Whether it is privileged at every node.
     privileged: bool = False
     undo: str | None = None
+    #: Whether all that it does is pass the conversation on. It then needs no guard, unless a rule names it.
+    hands_off: bool = False
 
 
 class Rule(_Part, frozen=True, kw_only=True):
@@ -147,14 +154,18 @@ def read_graph(source: GraphSource) -> Graph:
     """Read a description strictly: an unknown key is an error, since it may be a safeguard misspelt."""
     if isinstance(source, Graph):
         return source
-    is_file = isinstance(source, str | os.PathLike)
-    at = Location(str(source) if is_file else "graph")
+    if not isinstance(source, str | os.PathLike):
+        return _decoded(lambda: msgspec.convert(source, Graph), "graph")
+    text = read_text(source, GraphError)
+    graph = _decoded(lambda: _DECODER.decode(text), str(source), text)
+    return graph if graph.file else msgspec.structs.replace(graph, file=str(source))
+
+
+def _decoded(decode: Callable[[], Graph], file: str, text: str = "") -> Graph:
     try:
-        if isinstance(source, str | os.PathLike):
-            graph = _DECODER.decode(read_text(source, GraphError))
-        else:
-            graph = msgspec.convert(source, Graph)
+        return decode()
     except (msgspec.MsgspecError, RecursionError) as cause:
+        byte = re.search(r"\(byte (\d+)\)$", str(cause))
+        line = text.encode().count(b"\n", 0, int(byte[1])) + 1 if byte else None
         cure = "write it with `export_graph` or `stalwart verify --export-only`"
-        raise GraphError(f"is not a {FORMAT} graph ({cause}): {cure}", at) from None
-    return graph if graph.file or not is_file else msgspec.structs.replace(graph, file=at.file)
+        raise GraphError(f"is not a {FORMAT} graph ({cause}): {cure}", Location(file, line)) from None

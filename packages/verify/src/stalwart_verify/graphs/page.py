@@ -18,12 +18,15 @@ def page_of(result: GraphResult) -> str:
     drawing = Drawing(graph, findings)
     total = len(result.findings)
     verdict = f"{_count(total, 'finding')}: {'it may run' if result.passed else 'it must not run'}"
+    verdict = verdict if total else "Not proved" if result.undecided else "No findings"
     depth = "at any depth" if result.session_steps is None else f"up to {_count(result.session_steps, 'step')}"
     sizes = ((len(graph.nodes), "node"), (len(graph.tools), "tool"), (len(graph.rules), "rule"))
     cards = [_card(number, finding, drawing.marks(number)) for number, finding in enumerate(findings)]
     if total > len(findings):
         cards.append(f"<p>And {total - len(findings)} more, which the text and the SARIF list.</p>")
-    if not total:
+    if unread := "".join(f"<li>{_prose(each.message)}</li>" for each in result.undecided):
+        cards.insert(0, f"<section><h2>What could not be read</h2><ul>{unread}</ul></section>")
+    elif not total:
         held = "".join(f"<li><b>{id}</b> {meaning}</li>" for id, meaning in RULES.items())
         cards.append(f'<section class="clean"><h2>On no route is any of these true</h2><ul>{held}</ul></section>')
     legend = "".join(f'<span><i class="{kind}"></i>{meaning}</span>' for kind, meaning in _LEGEND.items())
@@ -41,7 +44,7 @@ def page_of(result: GraphResult) -> str:
 <style>{style}</style>
 <header>
 <h1>{text(result.file)}</h1>
-<p class="verdict {"passed" if result.passed else "failed"}">{verdict if total else "No findings"}</p>
+<p class="verdict {"passed" if result.passed else "failed"}">{verdict}</p>
 <p>{", ".join(_count(*size) for size in sizes)}. Every route was searched, across turns, {depth}.</p>
 </header>
 <main>

@@ -1,92 +1,91 @@
 """Shortest paths for many bits, from one breadth-first search in which they travel together."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import TypeAlias
 
 from stalwart_verify.findings import Hop
+from stalwart_verify.graphs.branches import Arc
 from stalwart_verify.graphs.demands import REACHED, UNSEEN, UNTRUSTED
-from stalwart_verify.graphs.flow import Arc, Flow
+from stalwart_verify.graphs.flow import Flow
 from stalwart_verify.graphs.format import START, Store
 
-
-class _Arrival(NamedTuple):
-    """Some bits get to a node for the first time."""
-
-    bits: int
-    #: The node that they came from, the arc that they came by, and the bits that it set.
-    source: int = -1
-    arc: Arc | None = None
-    made: int = 0
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class Trail:
-    """A path, by its last hop. Paths share their beginnings, so many long ones cost no more than the graph does."""
-
-    last: Hop
-    before: "Trail | None"
-    steps: int
-    #: The hops that explain it: a call, a store, a node of low privilege.
-    telling: tuple[Hop, ...]
-
-    def hops(self) -> tuple[Hop, ...]:
-        hops, trail = [self.last], self
-        while trail.before:
-            trail = trail.before
-            hops.append(trail.last)
-        return tuple(reversed(hops))
+#: Some bits get to a node for the first time: the bits, the steps taken, the node that they came from, the arc that
+#: they came by, and the bits that it set.
+_Arrival: TypeAlias = tuple[int, int, int, Arc | None, int]
+#: A node, the tool that is called there, the bits of which one is set on arriving, and the arc that leads there.
+_Stop: TypeAlias = tuple[int, str | None, int, Arc | None]
 
 
 class Paths:
+    """Each method takes a node, a call to make there, and some bits of which one must be set on arriving."""
+
     def __init__(self, flow: Flow, bits: int) -> None:
         bits |= REACHED | (UNTRUSTED if bits & UNSEEN else 0)
         self._flow = flow
-        self._arrivals: list[list[_Arrival]] = [[] for _ in flow.arcs]
-        self._arrivals[flow.start].append(_Arrival(flow.initial & bits))
-        self._trails: dict[tuple[int, str | None, int], Trail] = {}
+        self._told: dict[tuple[int, str | None, int], tuple[Hop, ...]] = {}
+        arrivals: list[list[_Arrival]] = [[] for _ in flow.arcs]
+        arrivals[flow.start].append((flow.initial & bits, 0, -1, None, 0))
         wanted = [bits] * len(flow.arcs)
         wanted[flow.start] &= ~flow.initial
-        frontier = {flow.start: flow.initial & bits}
+        frontier, steps = {flow.start: flow.initial & bits}, 0
         while frontier:
             following: dict[int, int] = {}
+            steps += 1
             for at, state in frontier.items():
                 for arc in flow.arcs[at]:
                     to, keep, gen, trigger, _ = arc
-                    made = gen if state & trigger else 0
+                    made = gen if gen and state & trigger else 0
                     if new := (state & keep | made) & wanted[to]:
                         wanted[to] ^= new
-                        following[to] = following.get(to, 0) | new
-                        self._arrivals[to].append(_Arrival(new, at, arc, made))
+                        following[to] = following[to] | new if to in following else new
+                        arrivals[to].append((new, steps, at, arc, made))
             frontier = following
+        self._arrivals = arrivals
 
-    def to(self, at: int, call: str | None, bits: int) -> Trail:
-        """Give the shortest path that arrives at a node with one of `bits` set, and makes a call there."""
-        behind, trail = [], None
+    def steps(self, at: int, bits: int) -> int:
+        return self._first(at, bits)[1]
+
+    def to(self, at: int, call: str | None, bits: int) -> tuple[Hop, ...]:
+        """Give the shortest path."""
+        return tuple(self._hop(at, arc, call) for at, call, _, arc in self._back(at, call, bits))[::-1]
+
+    def telling(self, at: int, call: str, bits: int) -> tuple[Hop, ...]:
+        """Give the hops that explain it: each call, store and node of low privilege."""
+        stops, told = [], None
+        # Nothing on the way explains a bit that is set from the start. Other paths share their beginnings.
+        for stop in self._back(at, call, bits):
+            if (told := self._told.get(stop[:3])) is not None:
+                break
+            if bits & self._flow.initial:
+                return (self._hop(at, stop[3], call),)
+            stops.append(stop)
+        told = told or ()
+        for place, tool, some, arc in reversed(stops):
+            if tool or (arc and isinstance(arc[4], Store)) or self._flow.graph.nodes[place].privilege == "low":
+                told += (self._hop(place, arc, tool),)
+            self._told[place, tool, some] = told
+        return told
+
+    def _first(self, at: int, bits: int) -> _Arrival:
+        return next(arrival for arrival in self._arrivals[at] if arrival[0] & bits)
+
+    def _back(self, at: int, call: str | None, bits: int) -> Iterator[_Stop]:
         while True:
-            new, source, arc, made = next(arrival for arrival in self._arrivals[at] if arrival.bits & bits)
+            new, _, source, arc, made = self._first(at, bits)
             bits &= new
-            if trail := self._trails.get((at, call, bits)):
-                break
-            behind.append((at, call, bits, arc))
+            yield at, call, bits, arc
             if arc is None:
-                break
+                return
             at, call = source, None
             if bits & made:
                 call, bits = self._setter(at, arc, bits & made), arc[3]
-        for at, call, bits, arc in reversed(behind):
-            hop = self._hop(at, arc, call)
-            telling = call or hop.store or self._flow.graph.nodes[at].privilege == "low"
-            steps, told = (trail.steps + 1, trail.telling) if trail else (0, ())
-            trail = self._trails[at, call, bits] = Trail(hop, trail, steps, (*told, hop) if telling else told)
-        assert trail is not None
-        return trail
 
     def walk(self, path: tuple[Hop, ...]) -> tuple[Hop, ...]:
         """Give a path with each later turn, and each conversation that reads a store, led in from the start."""
         walk: list[Hop] = []
         for hop in path:
             if hop.via in ("turn", "store") and hop.node != START:
-                start, *way = self.to(self._flow.place[hop.node], hop.call, REACHED).hops()
+                start, *way = self.to(self._flow.place[hop.node], hop.call, REACHED)
                 walk += [start._replace(via=hop.via, store=hop.store), *way]
             else:
                 walk.append(hop)

@@ -43,7 +43,7 @@ def certificate_of(flow: Flow, assumptions: Sequence[str]) -> Certificate | None
     for aside, (at, tool, demands) in enumerate(calls, len(location) + 1):
         node, asked = flow.graph.nodes[at], flow.asked.get(at, 0)
         event = f"{tool} at {node.id}"
-        checked = {} if node.guard is None else {_CHECKED: _TRUE}
+        checked = {} if node.guard is None and demands else {_CHECKED: _TRUE}  # A hand-off needs no check.
         edges.append(Edge(location[at], aside, assign=cube(asked, _FALSE) | checked, line=node.line))
         edges.append(Edge(aside, len(location), event=event))
         bad = [{name: _TRUE} for demand in demands for name in cube(demand.bits, _TRUE)]

@@ -8,7 +8,7 @@ from typing import Any
 from stalwart_verify.certificate import Certificate
 from stalwart_verify.findings import Finding, Hop, Hunt
 from stalwart_verify.graphs.format import Graph
-from stalwart_verify.graphs.paths import Paths, Trail
+from stalwart_verify.graphs.paths import Paths
 
 #: Each id, and what it means. docs/graphs.md says more.
 RULES = {
@@ -34,12 +34,22 @@ class GraphFinding(Finding):
     others: tuple[str, ...] = ()
     #: How many steps its path has.
     steps: int
-    _trail: Trail = field(repr=False, compare=False)
     _paths: Paths = field(repr=False, compare=False)
+    #: Its node's place in the graph, and the bits of its demand.
+    _end: tuple[int, int] = field(repr=False, compare=False)
+
+    @property
+    def title(self) -> str:
+        return RULES[self.rule]
+
+    @property
+    def cure(self) -> str:
+        return self.advice
 
     @cached_property
     def path(self) -> tuple[Hop, ...]:
-        return self._trail.hops()
+        at, bits = self._end
+        return self._paths.to(at, self.tool, bits)
 
     def to_dict(self) -> dict[str, Any]:
         """Give it as plain JSON, which `replay_witness` also takes."""

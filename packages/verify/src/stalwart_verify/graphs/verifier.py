@@ -11,7 +11,7 @@ from stalwart_agents.files import StrPath
 from stalwart_agents.guardrails.options import one_of
 from stalwart_agents.rules.policy import Policy
 from stalwart_agents.rules.saved import RuleSource, load_sheet
-from stalwart_verify.findings import SEVERITIES, Severity
+from stalwart_verify.findings import SEVERITIES, Severity, Undecided
 from stalwart_verify.graphs.binding import with_catalogue, with_policy
 from stalwart_verify.graphs.demands import NO_ROLLBACK, REACHED, Demand
 from stalwart_verify.graphs.flow import Flow
@@ -58,22 +58,22 @@ def verify_graph(
         for _, _, demand in faults:
             bits |= demand.bits
         paths = Paths(flow, bits)
-        for at, tool, demand in faults:
-            trail = paths.to(at, tool, demand.bits)
-            if session_steps is None or trail.steps <= session_steps:
-                findings.append(finding_of(flow, tool, demand, paths, trail))
+        findings = [finding_of(flow, paths, *fault) for fault in faults]
+        findings = [each for each in findings if session_steps is None or each.steps <= session_steps]
     assumptions = (*flow.graph.assumptions, *_assumptions(flow))
     if len(findings) < len(faults):
         assumptions += (f"No session takes more than {session_steps} steps: longer ones have findings.",)
+    undecided = tuple(_undecided(flow))
     return GraphResult(
         file=flow.graph.locate(flow.graph).file,
         findings=tuple(sorted(findings, key=lambda each: (SEVERITIES.index(each.severity), each.rule, each.steps))),
+        undecided=undecided,
         asked=sum(len(calls) for at, calls in flow.calls.items() if flow.states[at]),
         gate=gate,
         graph=flow.graph,
         assumptions=assumptions,
         session_steps=session_steps,
-        _prove=None if faults else partial(certificate_of, flow, assumptions),
+        _prove=None if faults or undecided else partial(certificate_of, flow, assumptions),
     )
 
 
@@ -129,6 +129,15 @@ def _leading_to_rollback(flow: Flow, guard: str | None) -> set[int]:
         found |= new
         waiting += new
     return found
+
+
+def _undecided(flow: Flow) -> Iterator[Undecided]:
+    for at, node in enumerate(flow.graph.nodes):
+        if node.unread and flow.states[at]:
+            cure = "Build what it runs beforehand, or list its tools in `export_graph`'s `tool_nodes`."
+            yield Undecided(
+                message=f"`{node.id}` cannot be read: {node.unread}. {cure}", location=flow.graph.locate(node)
+            )
 
 
 def _assumptions(flow: Flow) -> Iterator[str]:

@@ -6,7 +6,7 @@ from stalwart_verify.findings import Hop, Severity
 from stalwart_verify.graphs import demands
 from stalwart_verify.graphs.demands import Demand
 from stalwart_verify.graphs.flow import Flow
-from stalwart_verify.graphs.paths import Paths, Trail
+from stalwart_verify.graphs.paths import Paths
 from stalwart_verify.graphs.results import GraphFinding
 from stalwart_verify.reproduction import Reproduction, Step
 
@@ -14,9 +14,9 @@ _GUARD = "Run it in a `StalwartToolNode`, or list `StalwartMiddleware` last."
 _RULES = "Give that node a guard that holds the rule."
 
 
-def finding_of(flow: Flow, tool: str, demand: Demand, paths: Paths, trail: Trail) -> GraphFinding:
-    node, hops = trail.last.node, trail.telling
-    severity, message, advice = _words(flow, flow.place[node], tool, demand, hops)
+def finding_of(flow: Flow, paths: Paths, at: int, tool: str, demand: Demand) -> GraphFinding:
+    node, hops = flow.graph.nodes[at].id, paths.telling(at, tool, demand.bits)
+    severity, message, advice = _words(flow, at, tool, demand, hops)
     earlier = [Step("returns", hop.call, "anything") for hop in hops[:-1] if hop.call]
     return GraphFinding(
         severity=severity,
@@ -30,8 +30,8 @@ def finding_of(flow: Flow, tool: str, demand: Demand, paths: Paths, trail: Trail
         tool=tool,
         node=node,
         others=demand.others,
-        steps=trail.steps,
-        _trail=trail,
+        steps=paths.steps(at, demand.bits),
+        _end=(at, demand.bits),
         _paths=paths,
     )
 
@@ -47,6 +47,7 @@ def _words(flow: Flow, at: int, name: str, demand: Demand, hops: tuple[Hop, ...]
         case demands.UNCHECKED:
             return "low" if tool.kind == "read" else "high", "with no check", cure
         case demands.UNCONFIRMED:
+            cure += "" if guarded else " If a node of yours asks, name it in `approval_nodes`."
             return "high", f"with nobody's yes, which {rule or 'a write'} needs", cure
         case demands.TOO_EARLY:
             return "high", f"before {listed(demand.others, 'or')} has succeeded, against {rule}", cure
