@@ -155,6 +155,18 @@ def test_hostile_text_stays_text_and_nothing_in_it_is_invisible(tab, site, guard
     assert "Approved" in tab.get_by_role("status").inner_text()
 
 
+def test_a_clients_session_id_breaks_no_name_beside_it(tab, site, guardrail):
+    guardrail(site.storage).check_call({"tool": "list_orders", "arguments": {}}, {"session": "0" * 32})
+    tab.set_viewport_size({"width": 1024, "height": 800})
+    tab.goto(site.url + "decisions?tool=list_orders")
+
+    lines = tab.locator("tr:has-text('00000000') :is(code, time)").evaluate_all(
+        "found => found.map(each => each.getClientRects().length)"
+    )
+
+    assert set(lines) == {1}
+
+
 def test_the_policy_would_stop_a_script_that_got_into_a_page(tab, site):
     tab.goto(site.url)
 
