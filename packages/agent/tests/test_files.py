@@ -43,6 +43,7 @@ API = {
         (f"{HEAD}    privilige: high\n{TAIL}", 4, "did you mean `privilege`"),
         (f"{HEAD}    privilege: root\n{TAIL}", 4, "low, standard, high"),
         (f"{HEAD}    on_unread: model\n  apart: {{model: 'openai:x'}}\n{TAIL}", 4, "needs a model"),
+        (f"{HEAD}tools:\n  - openapi: agent.yaml\n    base_url: shop.example\n", 6, "whole address"),
         (f"{HEAD}    model: claude\n{TAIL}", 4, "provider:model"),
         (f"{HEAD}    on_unread: model\n{TAIL}", 4, "needs a model"),
         (f"{HEAD}    on_unread: answer\n{TAIL}", 4, "needs documents"),

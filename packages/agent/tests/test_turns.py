@@ -238,6 +238,15 @@ def test_a_new_message_cannot_orphan_an_undo_that_waits(shop, asks):
     assert desk.chat("show order 7", user="u").text.endswith("shipped")
 
 
+@pytest.mark.parametrize("text", [" ", "my card is 4556737586899855"])
+def test_a_message_that_starts_no_turn_leaves_what_waits_in_view(shop, text):
+    desk = shop.agent(replies={"rules": {"personal_data": {"card": "hold"}}})
+    waiting = desk.chat("refund $5 on order 7", user="u").waiting
+
+    assert desk.chat(text, user="u").waiting == waiting != []
+    assert desk.chat(text, user="v", thread="u").waiting == []
+
+
 def test_a_plan_with_no_route_through_the_team_is_not_begun(shop):
     stores = shop.agent(name="stores", tools=[shop.reserve_stock, shop.release_stock])
     desk = shop.agent(RESERVE, OPEN, tools=[shop.open_account], hands_off_to=[stores])

@@ -193,6 +193,15 @@ def test_dependencies_that_could_not_be_checked_are_never_clean(team, write, loc
     assert (result.exit_code, result.gate_failed) == (code, code != 0)
 
 
+@pytest.mark.parametrize(("agent", "code"), [("{}", 2), ("{tools: [get_order]}", 0)])
+def test_a_server_whose_tools_nobody_has_seen_is_never_clean(write, agent, code):
+    result = verify(write("agent.yaml", f"agents: {{desk: {agent}}}\ntools:\n  - mcp: https://shop.example/mcp\n"))
+
+    assert result.exit_code == code
+    assert [each.partition(": ")[0] for each in result.scan["undecided"]] == (["agent.yaml:3:10"] if code else [])
+    assert result.sarif["runs"]
+
+
 def test_a_client_is_given_the_scan(team):
     client = Client(storage="memory", record=False)
 

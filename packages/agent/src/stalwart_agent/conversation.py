@@ -50,11 +50,11 @@ class Conversation:
             raise UsageError(f"a message must be text of at most {MAX_TEXT:,} characters")
         text, vouched = text.encode(errors="replace").decode(), _facts(facts)
         if not text.strip():
-            return Reply(self._team.voice.text("again"))
+            return self._not_taken(self._team.voice.text("again"), user)
         if self._team.voice.checks:
             screened = self._team.voice.screen(text)
             if screened.held:
-                return Reply(screened.text)
+                return self._not_taken(screened.text, user)
             text = screened.text
         yes = self._team.listener.bare_answer(text)
         # An answer is to what waited when it was sent, never to a question that was put while it queued.
@@ -100,6 +100,10 @@ class Conversation:
         with self._storage.hold(self.session) as saver:
             self._team.rail.end(self.session)
             self._storage.delete(self.session, saver)
+
+    def _not_taken(self, why: str, user: str) -> Reply:
+        """Answer a message that starts no turn. What waited still does."""
+        return Reply(why, self.waiting() if self.user == name_of(user, "user") else [])
 
     @contextmanager
     def _hold(self, user: str | None) -> Iterator["Held"]:

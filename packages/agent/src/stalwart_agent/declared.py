@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from stalwart_agent.tools import Tool, catalogue_of
+from stalwart_agents.errors import Location
 from stalwart_agents.guardrails.adapting import RuleSource, load_sheet
 from stalwart_agents.rules.policy import Policy
 from stalwart_client.importing import Source
@@ -67,6 +68,8 @@ class AgentFile:
     storage: str | None = None
     replies: Mapping[str, Any] | None = None
     answers: Mapping[str, Any] | None = None
+    #: Where a server is declared whose tools an agent takes, though they were neither fetched nor named.
+    unseen: Sequence[Location] = ()
     sources: Sequence[Source] = field(default=(), repr=False)
 
     @property

@@ -60,6 +60,7 @@ def read(path: StrPath, *, fetch: bool, transport: Any, given: Collection[str]) 
     if "tool_kinds" in keys:
         sources.add_kinds(keys["tool_kinds"])
     agents = {name: _member(name, declared[name], entry, sources.tools, entries) for name, entry in entries.items()}
+    takes_all = len(entries) == 1 and not any("tools" in entry for entry in entries.values())
     result = AgentFile(
         path=Path(path),
         agents=agents,
@@ -74,6 +75,7 @@ def read(path: StrPath, *, fetch: bool, transport: Any, given: Collection[str]) 
         storage=_storage(keys["storage"], folder, fetch) if "storage" in keys and "storage" not in given else None,
         replies=_replies(keys["replies"], folder) if "replies" in keys else None,
         answers=_answers(keys["answers"], folder) if "answers" in keys else None,
+        unseen=sources.unasked if takes_all else (),
         sources=sources.opened,
     )
     _require_means(keys, entries, result, given)

@@ -66,6 +66,8 @@ class Sources:
         self.tools: dict[str, Tool] = {}
         self.modules: dict[str, Path] = {}
         self.opened: list[Source] = []
+        #: Where an MCP server is declared that was not asked for its tools, and whose entry names none.
+        self.unasked: list[Location] = []
         self._wanted: dict[str, Node] = {}
 
     def read(self, node: Node | None, wanted: list[Node]) -> None:
@@ -74,6 +76,7 @@ class Sources:
         named = [keys for sort, keys in entries if sort == "name"]
         self._wanted = {each.text("a name").strip(): each for each in wanted}
         unasked = [keys for sort, keys in entries if sort == "mcp" and self._is_unknown(keys)]
+        self.unasked = [keys["mcp"].at for keys in unasked]
         for sort, keys in entries:
             if sort != "name" and keys not in unasked:
                 self._add(sort, keys, [])
@@ -147,6 +150,8 @@ class Sources:
     def _openapi(self, keys: dict[str, Node]) -> Source:
         options = self._options(keys)
         if "base_url" in keys and "${" not in (url := expanded(keys["base_url"], "`base_url`", needed=self._fetch)):
+            if not url.lower().startswith(("https://", "http://")):
+                keys["base_url"].fail("`base_url` must be a whole address, as in https://api.example.com")
             options["base_url"] = url
         if "auth" in keys:
             auth = keys["auth"]

@@ -79,9 +79,10 @@ class Step:
         calls = [{"tool": each.tool, "arguments": each.arguments} for each in chosen]
         self.run.plan, self.run.before = plan, len(self.calls)
         self.run.todo = list(plan.chain) if plan.outcome == "ask" else calls
-        if not self.run.todo:
-            return self._conclude(plan)
-        # A plan that cannot be finished is not begun, since not every write can be undone.
+        return self._begin() if self.run.todo else self._conclude(plan)
+
+    def _begin(self) -> Move:
+        """Make a plan's first call, unless the plan cannot be finished: not every write can be undone."""
         at = self.agent.name
         for call in self.run.todo:
             at = at and self._nearest_with(call["tool"], at)

@@ -26,10 +26,11 @@ from stalwart_langgraph.graphs import replay_witness
 from stalwart_verify import graphs
 from stalwart_verify.code import check_code, check_dependencies
 from stalwart_verify.code.files import source_files
-from stalwart_verify.findings import Finding, Hunt
+from stalwart_verify.findings import Finding, Hunt, Undecided
 from stalwart_verify.graphs import GraphFinding, GraphResult
 
 _SOURCES = (".yaml", ".yml", ".py", ".co", ".toml", ".lock")
+_UNSEEN = "could not check: this server's tools are not known: use --fetch, or give its `listing` or its `tools`"
 
 
 def export(path: StrPath, out: StrPath, *, fetch: bool = False) -> Path:
@@ -72,6 +73,9 @@ def verify(
     others = {"source file": check_code(code)} if (code := _code(declared)) else {}
     if dependencies is not None:
         others["package"] = check_dependencies(dependencies, advisories=advisories)
+    if declared.unseen:
+        unseen = tuple(Undecided(message=_UNSEEN, location=at) for at in declared.unseen)
+        others["MCP server"] = Hunt(file=declared.file, findings=(), undecided=unseen, gate="low")
     hunts = [graph, *others.values()]
     counts = {"agent": len(declared.agents), "tool": len(declared.tools), "rule": len(rail.policy.rules)}
     result = VerifyResult(
