@@ -159,13 +159,14 @@ class Reader:
 
     def ways(self, branch: BranchSpec) -> list[str]:
         """Give the nodes that a router may lead to. A `Send` needs no place in its path map."""
+        if branch.ends:
+            sends = (way for code in self._reach(branch.path).codes for way in code.jumps(out=False) if way != ANY)
+            return [*branch.ends.values(), *sends]
         function = function_of(branch.path)
         function = getattr(function, "__func__", function)
-        readable = isinstance(function, FunctionType) and not hasattr(function, "__wrapped__")
-        answers = list(Code(function).answers()) if readable else [ANY]  # type: ignore[arg-type]
-        if not branch.ends:
-            return answers
-        return [*branch.ends.values(), *(each for each in answers if each != ANY and each not in branch.ends)]
+        if isinstance(function, FunctionType) and not hasattr(function, "__wrapped__"):
+            return list(Code(function).answers())
+        return [ANY]
 
     def asks_a_model(self, branch: BranchSpec) -> bool:
         reach = self._reach(branch.path)
