@@ -68,7 +68,8 @@ def agreement(count=1000, first=0):
         if (done := verdicts.total()) % 500 == 0 or done == count:
             print(
                 f"{done:,} policies: {dict(verdicts)}, {1 - verdicts['STALL'] / done:.1%} decided; NeMo disagrees on "
-                f"{wrong or 'none'} and never ends on {len(spun)}; the probes find {sum(stumbled)} of {len(stumbled)} SATs",
+                f"{wrong or 'none'} and never ends on {len(spun)}; "
+                f"the probes find {sum(stumbled)} of {len(stumbled)} SATs",
                 flush=True,
             )
     return int(bool(wrong))
