@@ -14,7 +14,7 @@ from stalwart_agent.running import TURN, Turn
 from stalwart_agent.storage import Memory
 from stalwart_agent.team import Team
 from stalwart_agent.telling import asked
-from stalwart_agents import UsageError
+from stalwart_agents import StateConflict, UsageError
 from stalwart_agents.guardrails.options import one_of
 from stalwart_agents.values import NotJsonError, exact
 from stalwart_langgraph.guard import CALLER
@@ -38,6 +38,12 @@ class Conversation:
         """Whose it is; None if it has not begun."""
         with self._storage.peek(self.session) as saver:
             return Held(self._team, self.session, saver).owner()
+
+    @property
+    def run(self) -> str:
+        """The name of its latest run, for `rollback`."""
+        with self._storage.peek(self.session) as saver:
+            return Held(self._team, self.session, saver).run_id()
 
     def waiting(self) -> list[Waiting]:
         """List the calls that it is paused at."""
@@ -90,9 +96,15 @@ class Conversation:
         with self._hold(None) as held:
             return held.resume(_facts(facts))
 
-    def rollback(self) -> Reply:
-        """Undo the latest run, whether it is paused, failed or finished. Doing so again repeats nothing."""
+    def rollback(self, *, run: str | None = None) -> Reply:
+        """Undo the latest run, whether it is paused, failed or finished. Doing so again repeats nothing.
+
+        Raises:
+            StateConflict: `run` was given, and is no longer the latest.
+        """
         with self._hold(None) as held:
+            if run not in (None, held.run_id()):
+                raise StateConflict("the conversation has had another turn, so nothing was undone: look at it again")
             return held.roll_back()
 
     def end(self) -> None:

@@ -105,9 +105,9 @@ class Held:
         if waiting is None:
             raise ApprovalError("no such call waits: it has been decided, or a new message withdrew it", "unknown")
         if waiting.confirmation is None:
-            return self._run(Command(resume={paused: decision}), self._run_id())
+            return self._run(Command(resume={paused: decision}), self.run_id())
         if decision == "cancel_all" and paused:
-            return replace(self._end_run(self._run_id(), self.team.voice.text("cancelled")), rated=None)
+            return replace(self._end_run(self.run_id(), self.team.voice.text("cancelled")), rated=None)
         try:
             if decision == "approve":
                 self.rail.approve(waiting.confirmation, by=by or this_turn().user, roles=roles)
@@ -137,12 +137,12 @@ class Held:
         if None in answers:
             return self.roll_back()
         update = None if facts is None else {"facts": facts}
-        return self._run(Command(resume=answers, update=update), self._run_id()) if answers else None
+        return self._run(Command(resume=answers, update=update), self.run_id()) if answers else None
 
     def roll_back(self, *lines: str) -> Reply:
         report = rollback(self.team.graph, self.config)
         self.values, self.interrupts = self.team.graph.get_state(self.config).values, ()
-        run = report.steps[0].write.run if report.steps else self._run_id()
+        run = report.steps[0].write.run if report.steps else self.run_id()
         waiting = [each for each, _ in self.waiting()]
         questions = (each.wording for each in telling.asked(waiting))
         return replace(self._ended(run, [*lines, *questions], report), waiting=waiting)
@@ -186,7 +186,7 @@ class Held:
         calls = [call for call in self.rail.history(self.session) if call.run == run]
         return telling.reply_of_ended(self.team, self.values, calls, lines, report)
 
-    def _run_id(self) -> str:
+    def run_id(self) -> str:
         return str(turn.id) if (turn := turn_of(self.values)) else ""
 
 
