@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from stalwart_agent import Agent
 from stalwart_agent.held import Decision
 from stalwart_agent.reply import Reply, Waiting
 from stalwart_agents import Guardrail, UsageError
@@ -79,10 +80,6 @@ class Desk:
         status = self.rail.status(id)
         return Decided(status.state, list(status.approvers), reply)
 
-    def roll_back(self, thread: str) -> Reply:
-        """Undo a served thread's latest run. The report is the reply's `rollback`."""
-        return self.thread(thread).rollback()
-
     def thread(self, thread: str) -> Thread:
         if self.agent is None:
             raise UsageError("this server runs no agent, so it has no threads: start it with an agent.yaml")
@@ -97,6 +94,7 @@ class Desk:
 class Service(Desk):
     """All that a route or a page needs. It holds nothing that the database does not."""
 
+    agent: Agent | None = None
     router: LocalRouter
     #: The router's open connections.
     store: Store

@@ -34,16 +34,18 @@ def test_a_run_is_rolled_back_once_and_only_as_it_was_seen(replica, database):
     operator, query = replica(database, agent=desk), "?id=desk/u-8"
 
     def look():
-        return re.search(r'name="seen" value="(\d+)"', operator.get(f"session{query}").text)[1]
+        return dict(re.findall(r'name="(seen|run)" value="([^"]*)"', operator.get(f"session{query}").text))
 
     desk.chat("reserve the stock for order 7", user="u-8")
     stale = look()
     desk.chat("reserve the stock for order 8", user="u-8")
-    assert operator.submit(f"session/rollback{query}", seen=stale).status_code == 409
+    assert operator.submit(f"session/rollback{query}", **stale).status_code == 409
+    # As if that turn had taken the lock just after the calls were counted.
+    assert operator.submit(f"session/rollback{query}", **stale | {"seen": look()["seen"]}).status_code == 409
     assert stock == ["7", "8"]
 
     for _ in range(2):
-        assert "<h1>Rolled back" in operator.submit(f"session/rollback{query}", seen=look()).text
+        assert "<h1>Rolled back" in operator.submit(f"session/rollback{query}", **look()).text
         assert stock == ["7"]
     page = operator.read(f"session{query}")
     assert 'Undone reserve_stock with order_id "8"' in page

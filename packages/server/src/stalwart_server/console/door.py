@@ -14,7 +14,7 @@ from fastapi.responses import RedirectResponse, Response
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
-from stalwart_agents import ApprovalError, StalwartError, StorageError
+from stalwart_agents import ApprovalError, StalwartError, StateConflict, StorageError
 from stalwart_server.access import NO_OPERATOR
 from stalwart_server.console.tables import sign_ins
 from stalwart_server.console.visit import COOKIE, SignedOutError, Visit, render, url_of
@@ -69,7 +69,7 @@ def _to_sign_in(request: Request) -> Response:
 
 
 def _problem(request: Request, error: Exception) -> Response:
-    status, message = 409 if isinstance(error, ApprovalError) else 400, str(error)
+    status, message = 409 if isinstance(error, ApprovalError | StateConflict) else 400, str(error)
     if isinstance(error, StorageError):
         logger.warning("%s", error)  # It names the database, which is not for someone who has yet to sign in.
         return render(request, "problem", 503, problem="The database cannot be reached. Try again in a moment.")

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Form, HTTPException
 from fastapi.responses import Response
 
+from stalwart_agent.conversation import Conversation
 from stalwart_agents.guardrails.sentence import call_phrase
 from stalwart_agents.ledger.events import Admitted
 from stalwart_agents.ledger.tables import audit, journal, questions
@@ -78,12 +79,13 @@ def recent(visit: Visit, before: str = "") -> Response:
 
 @router.get("/session")
 def one(visit: Visit, id: str, before: str = "") -> Response:
-    seen, now = _events_in(visit, id), time.time()
+    seen, served, now = _events_in(visit, id), _served(visit, id), time.time()
     return visit.show(
         "session",
         id=id,
         seen=seen,
-        is_served=visit.service.thread_of(id) is not None,
+        is_served=served is not None,
+        latest=served and served.run,
         questions=questions_where(visit, questions.c.session == id, questions.c.open_until > now),
         now=now,
         **_page(visit, journal.c.session == id, before),
@@ -91,13 +93,18 @@ def one(visit: Visit, id: str, before: str = "") -> Response:
 
 
 @router.post("/session/rollback")
-def roll_back(visit: Visit, id: str, seen: Annotated[int, Form()]) -> Response:
-    thread = visit.service.thread_of(id)
-    if thread is None:
+def roll_back(visit: Visit, id: str, seen: Annotated[int, Form()], run: Annotated[str, Form()] = "") -> Response:
+    if (served := _served(visit, id)) is None:
         raise HTTPException(400, "this server does not run that session's agent, so it has no tools to undo it with")
     if seen != _events_in(visit, id):
         raise HTTPException(409, "the session has moved on since you looked, so nothing was undone: look at it again")
-    return visit.show("rollback", id=id, report=visit.service.roll_back(thread).rollback)
+    # A turn may be under way, or come first. `run` is compared once the conversation's lock is held.
+    return visit.show("rollback", id=id, report=served.rollback(run=run).rollback)
+
+
+def _served(visit: Operator, session: str) -> Conversation | None:
+    agent = visit.service.agent
+    return agent.conversation(thread) if agent and (thread := agent.thread_of(session)) else None
 
 
 def _events_in(visit: Operator, session: str) -> int:
