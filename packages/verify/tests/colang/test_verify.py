@@ -176,3 +176,26 @@ def test_a_flow_that_waits_for_a_pattern_races_only_with_those_whose_text_fits_i
     text = newer("if $auth", f"  {AWAIT_PAY}", more=sign_out, main=["activate sign out"])
     text = text.replace('"pay"', f'(regex("{pattern}"))')
     assert (verify(text, "pay", "auth").status == "UNSAT") is proved
+
+
+def test_copies_of_a_parallel_flow_that_pile_up_end_the_search():
+    policy = """
+define flow pay
+  user pay
+  if not $auth
+    bot refuse
+    stop
+  execute pay
+
+define parallel flow sign in
+  user no
+  while $auth
+    user yes
+    when user no
+      stop
+    else when user pay
+      $auth = not $auth
+      stop
+  $auth = execute get_auth
+"""
+    assert "copies of a parallel flow" in verify(policy, "pay", "auth", profile="fast").reason

@@ -28,6 +28,9 @@ from stalwart_verify.reproduction import Step
 #: NeMo stops a turn at 300 events, and makes about two for each of ours.
 _MAX_EVENTS = 120
 
+# Each copy makes every later turn of the search cost more, and there may be no end to them.
+_MAX_COPIES = 8
+
 
 def _system(name: str, traits: str, priority: float, *steps: tuple[Any, str] | None) -> Flow:
     code = [Do(0, Spec(*step)) if step else Jump(0, place + 1) for place, step in enumerate(steps)]
@@ -199,8 +202,11 @@ class MachineV1(Machine):
         openers = self._openers
         flows = {*openers[None], *openers.get(event, ()), *openers.get(f"{kind} {ANYTHING}", ()), *told}
         for flow in sorted(flows, key=self._order.__getitem__):
-            if "parallel" not in flow.traits and any(run.flow is flow for run in self._runs):
+            copies = sum(run.flow is flow for run in self._runs)
+            if copies and "parallel" not in flow.traits:
                 continue
+            if copies > _MAX_COPIES:
+                raise Unsure(f"more than {_MAX_COPIES} copies of a parallel flow can wait at once")
             head = self._slide(flow, 0)
             first = flow.code[head]
             matched = isinstance(first, Do) and _matches(first.spec, event)
