@@ -10,7 +10,6 @@ real SAT shows how much that is worth. A thousand policies take over a minute.
 
 import os
 import runpy
-import signal
 import sys
 from collections import Counter
 from dataclasses import replace
@@ -36,40 +35,22 @@ def wheel():
     print(f"{len(files)} files of the wheel parse; their {len(actions)} guarded actions: {dict(worst)}")
 
 
-class Spinning(BaseException):
-    """NeMo's runtime is in a loop that waits for nothing. It would swallow an ordinary exception."""
-
-
-def bears_out(text, result, spun):
-    def stop(*_):
-        raise Spinning
-
-    signal.signal(signal.SIGVTALRM, stop)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 10)
-    try:
-        return nemo.bears_out(text, result, generated, CONVERSATIONS)
-    except Spinning:
-        spun.append(text)
-        return result.status != "SAT"
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-
-
 def agreement(count=1000, first=0):
-    verdicts, wrong, stumbled, spun = Counter(), [], [], []
+    verdicts, wrong, stumbled = Counter(), [], []
     for seed in range(first, first + count):
         text = generated.policy(seed)
         result = verify(text, "pay", "auth", profile="proof")
         verdicts[result.status] += 1
-        if not bears_out(text, result, spun) or (result.certificate and not result.certificate.check()):
+        if not nemo.bears_out(text, result, generated, CONVERSATIONS) or (
+            result.certificate and not result.certificate.check()
+        ):
             wrong.append((seed, result.status))
         if result.status == "SAT" and seed % 20 < 2:
-            stumbled.append(not bears_out(text, replace(result, status="UNSAT"), spun))
+            stumbled.append(not nemo.bears_out(text, replace(result, status="UNSAT"), generated, CONVERSATIONS))
         if (done := verdicts.total()) % 500 == 0 or done == count:
             print(
                 f"{done:,} policies: {dict(verdicts)}, {1 - verdicts['STALL'] / done:.1%} decided; NeMo disagrees on "
-                f"{wrong or 'none'} and never ends on {len(spun)}; "
-                f"the probes find {sum(stumbled)} of {len(stumbled)} SATs",
+                f"{wrong or 'none'}; the probes find {sum(stumbled)} of {len(stumbled)} SATs",
                 flush=True,
             )
     return int(bool(wrong))

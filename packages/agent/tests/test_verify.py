@@ -179,7 +179,8 @@ def test_the_code_beside_the_file_is_checked_and_fails_the_gate(team, write, cap
     (finding,) = json.loads(capsys.readouterr().out)["findings"]
     assert (Path(finding["file"]), finding["line"]) == (Path("server/tools.js"), 2)
     assert json.loads(Path("out.sarif").read_text())["runs"][0]["results"][0]["ruleId"] == finding["rule"]
-    assert "desk_tools" in Path("out.html").read_text()
+    page = Path("out.html").read_text()
+    assert all(words in page for words in ("desk_tools", "1 finding: it must not run", "tools.js:2"))
     assert verify(team({"desk": {"tools": ["get_order"]}}, code=[])).findings == []
 
 

@@ -179,7 +179,7 @@ def _keep(folder: Path, declared: AgentFile, result: VerifyResult, graph: GraphR
     write(folder / "catalogue.json", declared.catalogue())
     write(folder / "findings.json", result.to_dict())
     write(folder / "findings.sarif", result.sarif)
-    write(folder / "graph.html", graphs.page_of(graph))
+    write(folder / "graph.html", graphs.page_of(graph, result.others))
     certificate = folder / "certificate.json"
     certificate.unlink(missing_ok=True)  # An earlier run's must not vouch for this graph.
     if graph.certificate is not None:

@@ -50,6 +50,6 @@ def main(argv: list[str]) -> int:
     if options.sarif:
         write(options.sarif, result.sarif)
     if options.html and result.graph is not None:
-        write(options.html, graphs.page_of(result.graph))
+        write(options.html, graphs.page_of(result.graph, result.others))
     say_json(result.to_dict()) if options.json else print(render(result), end="")
     return result.exit_code

@@ -1,9 +1,10 @@
 """One HTML page that draws a graph and marks each finding's path. It has no script, and loads nothing."""
 
 import re
+from collections.abc import Sequence
 from importlib.resources import files
 
-from stalwart_verify.findings import Hop
+from stalwart_verify.findings import Hop, Hunt
 from stalwart_verify.graphs.drawing import MAX_NODES, Drawing, text
 from stalwart_verify.graphs.results import RULES, GraphFinding, GraphResult
 
@@ -12,13 +13,17 @@ _VIA = {"turn": "in the next turn", "error": "on an error", "handoff": "by a han
 _LEGEND = {"next": "always", "route": "may", "handoff": "hand-off", "error": "on error", "turn": "next turn or store"}
 
 
-def page_of(result: GraphResult) -> str:
-    """Give the page for a result of `verify_graph`. Choosing a finding on it marks that finding's path."""
+def page_of(result: GraphResult, others: Sequence[Hunt] = ()) -> str:
+    """Give the page for a result of `verify_graph`, and for any checks of its code and packages.
+
+    Choosing a finding on it marks that finding's path.
+    """
     graph, findings = result.graph, result.findings[:_MAX_FINDINGS]
     drawing = Drawing(graph, findings)
     total = len(result.findings)
-    verdict = f"{_count(total, 'finding')}: {'it may run' if result.passed else 'it must not run'}"
-    verdict = verdict if total else "Not proved" if result.undecided else "No findings"
+    every, passed = total + sum(len(hunt.findings) for hunt in others), all(h.passed for h in (result, *others))
+    verdict = f"{_count(every, 'finding')}: {'it may run' if passed else 'it must not run'}"
+    verdict = verdict if every else "Not proved" if result.undecided or not passed else "No findings"
     depth = "at any depth" if result.session_steps is None else f"up to {_count(result.session_steps, 'step')}"
     sizes = ((len(graph.nodes), "node"), (len(graph.tools), "tool"), (len(graph.rules), "rule"))
     cards = [_card(number, finding, drawing.marks(number)) for number, finding in enumerate(findings)]
@@ -29,6 +34,9 @@ def page_of(result: GraphResult) -> str:
     elif not total:
         held = "".join(f"<li><b>{id}</b> {meaning}</li>" for id, meaning in RULES.items())
         cards.append(f'<section class="clean"><h2>On no route is any of these true</h2><ul>{held}</ul></section>')
+    beside = [(each.location, each.message) for hunt in others for each in (*hunt.findings, *hunt.undecided)]
+    if listed := "".join(f"<li>{text(at)}: {_prose(message)}</li>" for at, message in beside[:_MAX_FINDINGS]):
+        cards.insert(0, f"<section><h2>In the code and the packages</h2><ul>{listed}</ul></section>")
     legend = "".join(f'<span><i class="{kind}"></i>{meaning}</span>' for kind, meaning in _LEGEND.items())
     if not drawing.whole:
         legend += f"<span>The graph is too large to draw whole: only paths are, up to {MAX_NODES} nodes.</span>"
@@ -40,11 +48,11 @@ def page_of(result: GraphResult) -> str:
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{text(result.file)}: {_count(total, "finding")}</title>
+<title>{text(result.file)}: {_count(every, "finding")}</title>
 <style>{style}</style>
 <header>
 <h1>{text(result.file)}</h1>
-<p class="verdict {"passed" if result.passed else "failed"}">{verdict}</p>
+<p class="verdict {"passed" if passed else "failed"}">{verdict}</p>
 <p>{", ".join(_count(*size) for size in sizes)}. Every route was searched, across turns, {depth}.</p>
 </header>
 <main>
