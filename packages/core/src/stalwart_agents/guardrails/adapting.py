@@ -15,6 +15,8 @@ from stalwart_agents.guardrails.clerk import CallRecord
 from stalwart_agents.guardrails.guardrail import Guardrail
 from stalwart_agents.guardrails.sentence import call_phrase, question
 from stalwart_agents.guardrails.verdict import CallStopped, Verdict
+from stalwart_agents.rules.outline import outline
+from stalwart_agents.rules.policy import digest_of
 from stalwart_agents.rules.saved import RuleSource, load_sheet
 from stalwart_agents.values import Json, NotJsonError, canonical, exact
 
@@ -27,9 +29,11 @@ __all__ = [
     "canonical",
     "check",
     "did_you_mean",
+    "digest_of",
     "invoke",
     "load_sheet",
     "off_loop",
+    "outline",
     "plain",
     "read_call",
     "report",

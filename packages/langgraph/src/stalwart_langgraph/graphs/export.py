@@ -9,10 +9,8 @@ from typing import Any
 from langchain_core.tools import BaseTool
 from langgraph.graph import END, START
 
-from stalwart_agents import Guardrail, UsageError
-from stalwart_agents.catalogue import Catalogue
-from stalwart_agents.guardrails.adapting import StrPath, did_you_mean
-from stalwart_agents.rules.outline import outline
+from stalwart_agents import Catalogue, Guardrail, UsageError
+from stalwart_agents.guardrails.adapting import StrPath, did_you_mean, outline
 from stalwart_langgraph.failed_runs import AtomicGraph
 from stalwart_langgraph.graphs.code import ANY
 from stalwart_langgraph.graphs.guards import describe_guard, enforces

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from stalwart_agents import Guardrail
-from stalwart_agents.rules.policy import digest_of
+from stalwart_agents.guardrails.adapting import digest_of
 from stalwart_langgraph.graphs.parts import runs_undo
 
 
