@@ -173,7 +173,7 @@ def oldest(session: nox.Session, environment: Environment) -> None:
 
 @nox.session(default=False)
 def benchmarks(session: nox.Session) -> None:
-    """Run every benchmark: `nox -s benchmarks -- DATA`."""
+    """Run the engine's benchmarks: `nox -s benchmarks -- DATA`."""
     if len(session.posargs) != 1 or not (data := Path(session.invoked_from, session.posargs[0])).is_dir():
         session.error("name the folder that holds the benchmark data: nox -s benchmarks -- DATA")
     session.install("-r", "benchmarks/requirements.txt", *editable(Environment("core").paths))

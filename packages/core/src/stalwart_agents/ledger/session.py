@@ -90,7 +90,7 @@ class Session(History):
         return not any(question.state_at(clock) in ("open", "approved") for question in self.questions.values())
 
     def admit(self, entry: Entry) -> None:
-        self.entries.append(entry)
+        self.entries += (entry,)  # Unlike `append`, this leaves no spare room in a session of one call.
         self.weight += ENTRY_WEIGHT + len(entry.identity)
         self.user, self.last_run = entry.user, entry.run
         if entry.undoes is not None:
