@@ -34,7 +34,8 @@ def page_of(result: GraphResult, others: Sequence[Hunt] = ()) -> str:
     elif not total:
         held = "".join(f"<li><b>{id}</b> {meaning}</li>" for id, meaning in RULES.items())
         cards.append(f'<section class="clean"><h2>On no route is any of these true</h2><ul>{held}</ul></section>')
-    beside = [(each.location, each.message) for hunt in others for each in (*hunt.findings, *hunt.undecided)]
+    beside = [(each.location, each.message) for hunt in others for each in hunt.findings]
+    beside += [(each.location, each.message) for hunt in others for each in hunt.undecided]
     if listed := "".join(f"<li>{text(at)}: {_prose(message)}</li>" for at, message in beside[:_MAX_FINDINGS]):
         cards.insert(0, f"<section><h2>In the code and the packages</h2><ul>{listed}</ul></section>")
     legend = "".join(f'<span><i class="{kind}"></i>{meaning}</span>' for kind, meaning in _LEGEND.items())
