@@ -133,14 +133,35 @@ class Guardrail:
         record: Literal[False] | None = None,
         on_pending: Callable[[dict[str, Any]], object] | None = None,
         fresh: bool = False,
+        ledger: Ledger | None = None,
     ) -> "Guardrail":
-        """Give a guardrail with other options on the same rules, log and ledger; `fresh` starts one in memory."""
+        """Give a guardrail with other options on the same rules, log and ledger.
+
+        `fresh` starts a ledger in memory, and `ledger` puts a wrapper in the place of this one's.
+        """
         other = copy(self)
         other._log = None if record is False else self._log
         other._on_pending = on_pending or self._on_pending
         other._options = self._options.changed(checks, on_fail, mode, without_turns)
-        other._connect(self._new_ledger() if fresh else self._ledger)
+        other._connect(ledger or (self._new_ledger() if fresh else self._ledger))
         return other
+
+    def beside(self, tools: object, rules: RuleSource | None = None) -> "Guardrail":
+        """Give a guardrail with other tools and rules, which shares this one's ledger in memory, and so its history."""
+        if self.durable:
+            raise UsageError("a ledger in a database is shared by its address: give a new Guardrail the same `storage`")
+        other = copy(self)
+        other._rules = LiveRules(rules, Catalogue(tools), watch=False)
+        return other
+
+    def signer(self, purpose: str) -> secret.Signer:
+        """Give a maker of keyed digests that every guardrail on this ledger agrees on, and no other purpose shares."""
+        return secret.Signer(self._secret, purpose)
+
+    @property
+    def ledger(self) -> Ledger:
+        """Where the calls and questions are kept, for a distribution that keeps records beside them."""
+        return self._ledger
 
     @property
     def catalogue(self) -> Catalogue:
