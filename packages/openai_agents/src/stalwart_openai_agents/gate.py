@@ -25,9 +25,9 @@ from openai.types.responses import ResponseFunctionToolCall
 from stalwart_agents import Guardrail, UsageError
 from stalwart_agents.guardrails import Verdict
 from stalwart_agents.guardrails.adapting import check, off_loop, report, told
-from stalwart_openai_agents import _run, _sdk
-from stalwart_openai_agents._listing import Listing
-from stalwart_openai_agents._run import Wrapper
+from stalwart_openai_agents import runs, sdk
+from stalwart_openai_agents.listing import Listing
+from stalwart_openai_agents.runs import Wrapper
 
 # How the SDK words an exception. A hand-built tool that delegates to another gives us nothing else to go by.
 _SDK_ERROR = "An error occurred while running the tool"
@@ -77,7 +77,7 @@ _outcome: ContextVar[Outcome] = ContextVar("stalwart_outcome")
 
 
 def gate_of(tool: object) -> "Gate | None":
-    gate = getattr(_sdk.invoker_of(tool), "__self__", None)
+    gate = getattr(sdk.invoker_of(tool), "__self__", None)
     return gate if isinstance(gate, Gate) else None
 
 
@@ -116,10 +116,10 @@ class Gate:
     def __init__(self, tool: FunctionTool, listing: Listing, *, checked: bool) -> None:
         self.tool, self.listing, self.checked = tool, listing, checked
         self.name = tool.qualified_name
-        self._is_agent = _sdk.agent_of(tool) is not None
+        self._is_agent = sdk.agent_of(tool) is not None
         guarded = self.guarded = copy(tool)
-        _sdk.report_errors(guarded, _note_error)
-        if server := _sdk.server_of(tool):
+        sdk.report_errors(guarded, _note_error)
+        if server := sdk.server_of(tool):
             _watch(server)
         #: Whether nothing else can pause or reject its calls. An agent may put a policy round any MCP tool.
         self._ours_alone = not (tool.needs_approval or tool.tool_input_guardrails or server or self._is_agent)
@@ -142,14 +142,14 @@ class Gate:
         """Pause for a confirm, or for the tool's own policy; never for a call that no yes could let run."""
         call = {"tool": self.name, "arguments": arguments, "id": call_id}
         # About a call that paused before, the SDK asks while it plans the resumed step, ahead of the call's own task.
-        last = self._ours_alone and not early and call_id not in _run.asked(wrapper)
-        verdict = await self._judge(wrapper, call, _run.context_of(wrapper), admit=last)
+        last = self._ours_alone and not early and call_id not in runs.asked(wrapper)
+        verdict = await self._judge(wrapper, call, runs.context_of(wrapper), admit=last)
         if verdict.proceed:
             return await self.wants_approval(wrapper, arguments, call_id)
         if verdict.confirmation is None or verdict.action == "refrain":
             return False
         _seen.set(None)
-        _run.note_question(wrapper, call, verdict.confirmation)
+        runs.note_question(wrapper, call, verdict.confirmation)
         return True
 
     async def _judge(self, wrapper: Wrapper, call: dict[str, Any], known: dict[str, Any], *, admit: bool) -> Verdict:
@@ -174,7 +174,7 @@ class Gate:
         policy = self.tool.needs_approval
         if not callable(policy):
             return bool(policy)
-        if _sdk.changed_by_validation(self.tool, json.dumps(arguments)):
+        if sdk.changed_by_validation(self.tool, json.dumps(arguments)):
             return True
         answer = policy(wrapper, arguments, call_id)
         return bool(await answer if isawaitable(answer) else answer)
@@ -185,9 +185,9 @@ class Gate:
         if seen := self._seen(context):
             return _screened(seen.verdict)
         call = as_call(self.name, call_id, context.tool_arguments)
-        known, note = _run.context_of(context), _run.asked(context).get(call_id)
+        known, note = runs.context_of(context), runs.asked(context).get(call_id)
         if note and note["call"] == call:
-            if _sdk.answer_to(context, self.name, call_id):
+            if sdk.answer_to(context, self.name, call_id):
                 known["confirmation"] = await off_loop(rail, relay, rail, note, known, True)
             elif not context.is_tool_approved(self.name, call_id):
                 return ToolGuardrailFunctionOutput.allow()  # The SDK's optional pass before it pauses.
@@ -210,16 +210,16 @@ class Gate:
         rail, call_id, seen = self._rail, context.tool_call_id, self._seen(context)
         call = as_call(self.name, call_id, arguments)
         admitted: Any
-        if self._is_agent and _sdk.inner_run_is_paused(context):  # It was admitted before the pause.
-            known = _run.context_of(context)
+        if self._is_agent and sdk.inner_run_is_paused(context):  # It was admitted before the pause.
+            known = runs.context_of(context)
             earlier = await off_loop(rail, lambda: rail.history(known, call_id=call_id)) if known.get("session") else []
             admitted = next((each for each in reversed(earlier) if each.tool == self.name), None)
         elif seen and seen.arguments == call["arguments"] and seen.take():
             admitted = seen.verdict
         else:
-            admitted = await off_loop(rail, check, rail, call, _run.context_of(context))
+            admitted = await off_loop(rail, check, rail, call, runs.context_of(context))
             if not admitted.proceed:
-                _sdk.exempt_from_output_schema(context)
+                sdk.exempt_from_output_schema(context)
                 return told(admitted)
         try:
             outcome = await self.run_body(context, arguments)
@@ -230,19 +230,19 @@ class Gate:
             await self._report(rail.raised, admitted, outcome.error)
         elif not self._is_agent:
             await self._report(rail.ran, admitted, "ran", outcome.result)
-        elif not _sdk.inner_run_is_paused(context):
+        elif not sdk.inner_run_is_paused(context):
             await self._report(rail.ran, admitted)  # What an agent answers is a model's words, and grounds nothing.
         return outcome.output
 
     async def run_body(self, context: ToolContext[Any], arguments: str) -> Outcome:
         outcome = Outcome()
-        watching, inside = _outcome.set(outcome), _run.enclosing.set(_run.outermost(context))
+        watching, inside = _outcome.set(outcome), runs.enclosing.set(runs.outermost(context))
         try:
             outcome.output = await self._body(context, "{}" if self.checked and is_blank(arguments) else arguments)
         finally:
-            _run.enclosing.reset(inside)
+            runs.enclosing.reset(inside)
             _outcome.reset(watching)
-        outcome.flagged = outcome.flagged and _sdk.server_of(self.tool) is not None
+        outcome.flagged = outcome.flagged and sdk.server_of(self.tool) is not None
         return outcome
 
     async def _report(self, method: Callable[..., None], admitted: Any, *what: Any) -> None:

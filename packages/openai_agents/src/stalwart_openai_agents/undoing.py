@@ -13,18 +13,18 @@ from agents.tool_context import ToolContext
 from stalwart_agents import NothingHappened
 from stalwart_agents.guardrails.adapting import Json, canonical
 from stalwart_agents.rollback import Report, arollback
-from stalwart_openai_agents import _run
-from stalwart_openai_agents._gate import Gate, gate_of
-from stalwart_openai_agents._run import Wrapper
-from stalwart_openai_agents._team import Team, reachable
+from stalwart_openai_agents import runs
+from stalwart_openai_agents.gate import Gate, gate_of
+from stalwart_openai_agents.runs import Wrapper
+from stalwart_openai_agents.team import Team, reachable
 
 
-async def undo(team: Team, runs: Iterable[tuple[Wrapper, Agent[Any]]]) -> Report:
+async def undo(team: Team, made: Iterable[tuple[Wrapper, Agent[Any]]]) -> Report:
     """Undo these runs, last first, and give one report."""
     reports = []
-    for wrapper, agent in reversed(list(runs)):
+    for wrapper, agent in reversed(list(made)):
         rail = team.listing.rail or await team.list_tools(wrapper)
-        reports.append(await arollback(rail, _run.context_of(wrapper), partial(_execute, team, wrapper, agent)))
+        reports.append(await arollback(rail, runs.context_of(wrapper), partial(_execute, team, wrapper, agent)))
     return Report(
         tuple(step for report in reports for step in report.steps),
         tuple(cancelled for report in reports for cancelled in report.cancelled),

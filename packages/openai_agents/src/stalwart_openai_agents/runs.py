@@ -16,7 +16,7 @@ from agents.tool_context import ToolContext
 
 from stalwart_agents import UsageError
 from stalwart_agents.rollback import Report
-from stalwart_openai_agents import _sdk
+from stalwart_openai_agents import sdk
 
 Wrapper: TypeAlias = RunContextWrapper[Any]
 
@@ -64,7 +64,7 @@ def stated(context: object) -> dict[str, Any]:
 def context_of(wrapper: Wrapper) -> dict[str, Any]:
     """Give the engine's context for a call in this run."""
     outer = outermost(wrapper)
-    noted = _sdk.read_note(outer, _RUN) or {}
+    noted = sdk.read_note(outer, _RUN) or {}
     return {"turns": noted.get("turns"), "run": noted.get("name")} | stated(outer.context)
 
 
@@ -72,13 +72,13 @@ def begin_step(wrapper: Wrapper, agent: Agent[Any]) -> None:
     """Name a new run and note the person's turns, before a handoff's filter can drop them or write its own."""
     if not wrapper.turn_input or outermost(wrapper) is not wrapper:
         return
-    noted, seen = _sdk.read_note(wrapper, _RUN), _turns(wrapper.turn_input)
-    handed_on = noted and (noted["agent"] != agent.name or any(_sdk.target_of(to) is agent for to in agent.handoffs))
+    noted, seen = sdk.read_note(wrapper, _RUN), _turns(wrapper.turn_input)
+    handed_on = noted and (noted["agent"] != agent.name or any(sdk.target_of(to) is agent for to in agent.handoffs))
     if noted is None or (seen != noted["seen"] and not handed_on):  # A host may use one wrapper for many runs.
         is_task = isinstance(wrapper, ToolContext) or enclosing.get() is not None
         noted = {"name": os.urandom(16).hex(), "turns": None if is_task else seen}
     if (noted.get("agent"), noted.get("seen")) != (agent.name, seen):
-        _sdk.write_note(wrapper, _RUN, noted | {"agent": agent.name, "seen": seen})
+        sdk.write_note(wrapper, _RUN, noted | {"agent": agent.name, "seen": seen})
     if (block := attempt.get()) is not None:
         if stated(wrapper.context).get("session") in (None, ""):
             raise UsageError("a run with no session cannot be undone: put `session_id` in the run's context")
@@ -98,18 +98,18 @@ def _turns(items: Iterable[Any]) -> list[str]:
 def note_question(wrapper: Wrapper, call: Mapping[str, Any], confirmation: dict[str, Any]) -> None:
     """Tie an interruption to the confirmation that it stands for. An answer to it answers no other."""
     note = {"call": call, "confirmation": confirmation}
-    _sdk.write_note(wrapper, _ASKED, asked(wrapper) | {call["id"]: note})
+    sdk.write_note(wrapper, _ASKED, asked(wrapper) | {call["id"]: note})
     # The host holds only the outermost run's state, and finds the sentence there.
     if (outer := outermost(wrapper)) is not wrapper:
-        _sdk.write_note(outer, _ASKED_INSIDE, [*(_sdk.read_note(outer, _ASKED_INSIDE) or ()), note])
+        sdk.write_note(outer, _ASKED_INSIDE, [*(sdk.read_note(outer, _ASKED_INSIDE) or ()), note])
 
 
 def asked(wrapper: Wrapper) -> dict[str, Any]:
     """Give the notes of this run's own questions, by call id."""
-    return _sdk.read_note(wrapper, _ASKED) or {}
+    return sdk.read_note(wrapper, _ASKED) or {}
 
 
 def confirmation_of(wrapper: Wrapper, call: Mapping[str, Any]) -> dict[str, Any] | None:
     """Find the latest confirmation about a call of this run, or of a run inside it."""
-    notes = [*(_sdk.read_note(wrapper, _ASKED_INSIDE) or ()), *asked(wrapper).values()]
+    notes = [*(sdk.read_note(wrapper, _ASKED_INSIDE) or ()), *asked(wrapper).values()]
     return next((note["confirmation"] for note in reversed(notes) if note["call"] == call), None)

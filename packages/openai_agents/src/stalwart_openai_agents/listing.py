@@ -8,7 +8,7 @@ from typing import Any
 from agents import FunctionTool
 
 from stalwart_agents import MARK, Catalogue, Guardrail, UsageError
-from stalwart_openai_agents import _sdk
+from stalwart_openai_agents import sdk
 
 
 class Listing:
@@ -29,7 +29,7 @@ class Listing:
         with self._lock:
             known = dict(self._known)
             for tool in tools:
-                server = source.name if (source := _sdk.server_of(tool)) else None
+                server = source.name if (source := sdk.server_of(tool)) else None
                 key, entry = (tool.qualified_name, server), _entry(tool, server)
                 if server is None and known.get(key, entry) != entry:
                     raise UsageError(f"two different tools are called `{key[0]}`, so no rule could tell them apart")
@@ -45,7 +45,7 @@ def _entry(tool: FunctionTool, server: str | None) -> SimpleNamespace:
     words = getattr(tool, MARK, None) or getattr(getattr(tool, "__wrapped__", None), MARK, None) or {}
     if server:
         words = {"server": server, **words}
-    elif _sdk.agent_of(tool):
+    elif sdk.agent_of(tool):
         words = words or {"kind": "read"}  # Whatever it changes, it changes through tools that we check.
     return SimpleNamespace(
         name=tool.qualified_name,

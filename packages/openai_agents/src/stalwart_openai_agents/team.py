@@ -18,10 +18,10 @@ from openai.types.responses import ResponseFunctionToolCall
 
 from stalwart_agents import Guardrail, UsageError
 from stalwart_agents.guardrails.adapting import did_you_mean, off_loop
-from stalwart_openai_agents import _run, _sdk
-from stalwart_openai_agents._gate import Gate, gate_of, parsed, relay
-from stalwart_openai_agents._listing import Listing
-from stalwart_openai_agents._run import Wrapper
+from stalwart_openai_agents import runs, sdk
+from stalwart_openai_agents.gate import Gate, gate_of, parsed, relay
+from stalwart_openai_agents.listing import Listing
+from stalwart_openai_agents.runs import Wrapper
 
 _TEAM = "__stalwart_team__"
 
@@ -36,7 +36,7 @@ def reachable(roots: Iterable[Agent[Any]], skip: Callable[[object], bool] = lamb
             raise UsageError(f"only an `agents.Agent` can be guarded, not a {type(agent).__name__}")
         seen.add(id(agent))
         yield agent
-        others = [*map(_sdk.target_of, agent.handoffs), *map(_sdk.agent_of, agent.tools)]
+        others = [*map(sdk.target_of, agent.handoffs), *map(sdk.agent_of, agent.tools)]
         queue += [other for other in others if other is not None and not skip(other)]
 
 
@@ -62,7 +62,7 @@ class Team:
                 raise UsageError(f"`{agent.name}` is already guarded: pass all that share it to one `guard([…])`")
             self._vet_tools(agent, agent.tools)
             for handoff in agent.handoffs:
-                if isinstance(handoff, Handoff) and _sdk.target_of(handoff) is None:
+                if isinstance(handoff, Handoff) and sdk.target_of(handoff) is None:
                     self._require_named(agent, handoff.tool_name, "it is a handoff that `handoff()` did not make")
 
     def _vet_tools(self, agent: Agent[Any], tools: Iterable[Tool]) -> None:
@@ -73,7 +73,7 @@ class Team:
             elif (gate := gate_of(tool)) and gate.listing is not self.listing:
                 raise UsageError(f"`{tool.name}` was taken from another guarded agent: use the tool that you defined")
         for tool in self._checked(tools) if rail else ():
-            if rail and tool.qualified_name not in rail.catalogue.tools and not _sdk.server_of(tool):
+            if rail and tool.qualified_name not in rail.catalogue.tools and not sdk.server_of(tool):
                 self._require_named(agent, tool.qualified_name, "it is not among the guardrail's tools")
 
     def _require_named(self, agent: Agent[Any], name: str, why: str) -> None:
@@ -97,7 +97,7 @@ class Team:
 
     def _is_checked(self, tool: FunctionTool) -> bool:
         rail = self.listing.rail if self.listing.fixed else None
-        if rail and _sdk.agent_of(tool) and tool.qualified_name not in rail.catalogue.tools:
+        if rail and sdk.agent_of(tool) and tool.qualified_name not in rail.catalogue.tools:
             return False  # No rule can name it, and the agent's own tools are checked.
         return tool.qualified_name not in self._unguarded
 
@@ -125,7 +125,7 @@ class Team:
     async def _step(self, agent: Agent[Any], wrapper: Wrapper, found: Awaitable[list[Tool]]) -> list[Tool]:
         """Give an agent's tools, guarded. The SDK asks before each call of the model, and on resuming."""
         tools = await found
-        _run.begin_step(wrapper, agent)
+        runs.begin_step(wrapper, agent)
         # The host may have added tools, handoffs or hooks since, or cloned the agent with others.
         team = list(reachable([agent], skip=lambda other: getattr(other, _TEAM, None) is self))
         self._vet(team)
@@ -137,9 +137,9 @@ class Team:
             self._enrol(other)
         _hook(agent)
         # The SDK tells a tool nothing of a rejection, so this is where the ledger hears of it.
-        for call_id, note in _run.asked(wrapper).items():
-            if _sdk.answer_to(wrapper, note["call"]["tool"], call_id) is False:
-                await off_loop(rail, relay, rail, note, _run.context_of(wrapper), False)
+        for call_id, note in runs.asked(wrapper).items():
+            if sdk.answer_to(wrapper, note["call"]["tool"], call_id) is False:
+                await off_loop(rail, relay, rail, note, runs.context_of(wrapper), False)
         return [self.gated(tool) for tool in tools]
 
     async def list_tools(self, wrapper: Wrapper) -> Guardrail:

@@ -10,12 +10,12 @@ from agents.result import RunResultBase
 from stalwart_agents import Guardrail, UsageError
 from stalwart_agents.guardrails.adapting import RuleSource, StrPath, sentence_for
 from stalwart_agents.rollback import Report
-from stalwart_openai_agents import _run, _sdk
-from stalwart_openai_agents._gate import is_blank, parsed
-from stalwart_openai_agents._listing import Listing
-from stalwart_openai_agents._run import Attempt
-from stalwart_openai_agents._team import Team
-from stalwart_openai_agents._undo import undo
+from stalwart_openai_agents import runs, sdk
+from stalwart_openai_agents.gate import is_blank, parsed
+from stalwart_openai_agents.listing import Listing
+from stalwart_openai_agents.runs import Attempt
+from stalwart_openai_agents.team import Team
+from stalwart_openai_agents.undoing import undo
 
 
 class Question(NamedTuple):
@@ -79,7 +79,7 @@ class Guard:
     def questions(self, paused: RunResultBase | RunState[Any]) -> list[Question]:
         """Give what to ask the person about each interruption of a result or a state, inner agents' included."""
         if isinstance(paused, RunState):
-            wrapper, items = _sdk.parts_of(paused)[0], paused.get_interruptions()
+            wrapper, items = sdk.parts_of(paused)[0], paused.get_interruptions()
         else:
             wrapper, items = paused.context_wrapper, getattr(paused, "interruptions", [])
         return [_question(wrapper, item) for item in items]
@@ -88,15 +88,15 @@ class Guard:
     async def atomic(self) -> AsyncIterator[Attempt]:
         """If the block raises, undo the runs made or resumed in it. The error goes on, with the report as a note."""
         block = Attempt()
-        entered = _run.attempt.set(block)
+        entered = runs.attempt.set(block)
         try:
             yield block
         except Exception as error:
             error.add_note(str(await self.rollback(block)))
             raise
         finally:
-            _run.attempt.reset(entered)
-            if outer := _run.attempt.get():
+            runs.attempt.reset(entered)
+            if outer := runs.attempt.get():
                 outer.runs |= block.runs
 
     async def rollback(self, run: object) -> Report:
@@ -111,7 +111,7 @@ class Guard:
         if isinstance(run, RunResultBase):
             return await undo(self._team, [(run.context_wrapper, run.last_agent)])
         if isinstance(run, RunState):
-            return await undo(self._team, [_sdk.parts_of(run)])
+            return await undo(self._team, [sdk.parts_of(run)])
         return await undo(self._team, [(RunContextWrapper(run), self._team.roots[0])])
 
 
@@ -119,7 +119,7 @@ def _question(wrapper: RunContextWrapper[Any], item: ToolApprovalItem) -> Questi
     name = item.qualified_name or ""
     is_function = getattr(item.raw_item, "type", None) == "function_call"
     arguments = {} if is_function and is_blank(item.arguments) else parsed(item.arguments)
-    confirmation = _run.confirmation_of(wrapper, {"tool": name, "arguments": arguments, "id": item.call_id})
+    confirmation = runs.confirmation_of(wrapper, {"tool": name, "arguments": arguments, "id": item.call_id})
     if confirmation is not None:
         return Question(item, confirmation["sentence"], confirmation)
     return Question(item, sentence_for(name, arguments, item.arguments or str(item.raw_item)), None)
