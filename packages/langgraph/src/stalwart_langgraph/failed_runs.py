@@ -5,7 +5,7 @@ the error, and parallel calls may still be running.
 """
 
 import logging
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from datetime import datetime
 from typing import Any, TypeVar, cast
@@ -14,23 +14,20 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.errors import GraphBubbleUp, GraphRecursionError, InvalidUpdateError, is_invalid_resume
 from langgraph.graph import END, START
-from langgraph.graph.state import CompiledStateGraph
-from langgraph.prebuilt import ToolNode
 from langgraph.runtime import Runtime
 from langgraph.types import StateSnapshot
 
 from stalwart_agents import UsageError
 from stalwart_agents.rollback import Report
 from stalwart_langgraph.guard import CALLER, Guard
+from stalwart_langgraph.inspecting import Graph, guarded_nodes
 from stalwart_langgraph.messages import as_message, mark_of, messages_in
 from stalwart_langgraph.place import RESUMING, Place
 from stalwart_langgraph.steps import Steps, adrive, drive, either
-from stalwart_langgraph.tool_node import guard_of
 from stalwart_langgraph.undoing import Undoing
 
 logger = logging.getLogger("stalwart_agents")
 
-Graph = CompiledStateGraph[Any, Any, Any, Any]
 G = TypeVar("G", bound=Graph)
 
 
@@ -55,7 +52,7 @@ def atomic(graph: G) -> G:
 
     The error has the report as `stalwart_rollback`, and as a note.
     """
-    _guarded(graph)
+    guarded_nodes(graph)
     return cast(G, AtomicGraph(**{name: value for name, value in vars(graph).items() if name != "__orig_class__"}))
 
 
@@ -91,6 +88,8 @@ def _thread_to_watch(graph: Graph, config: RunnableConfig | None) -> RunnableCon
 
 
 def _thread(graph: Graph, config: RunnableConfig | None) -> RunnableConfig:
+    if not isinstance(config, Mapping | None):
+        raise UsageError(f'name the thread as LangGraph does: {{"configurable": {{"thread_id": {config!r}}}}}')
     given = (graph.config or {}).get("configurable", {}) | ensure_config(config).get("configurable", {})
     thread: RunnableConfig = {"configurable": {key: given[key] for key in given if not key.startswith("checkpoint_")}}
     place = Place(thread)
@@ -117,27 +116,11 @@ def _after(error: Exception, graph: Graph, thread: RunnableConfig, context: Any)
         error.add_note(f"The run was rolled back.\n{report}")
 
 
-def _guarded(graph: Graph) -> list[tuple[str, ToolNode, Guard]]:
-    """Give each guarded tool node, with the name of the outermost node that holds it."""
-    if not isinstance(graph, CompiledStateGraph):
-        raise UsageError(f"pass an agent or a compiled graph, not a {type(graph).__name__}")
-    graphs = [("", graph), *graph.get_subgraphs(recurse=True)]
-    found = [
-        (path.partition("|")[0] or name, cast(ToolNode, node.runnable), guard)
-        for path, each in graphs
-        if isinstance(each, CompiledStateGraph)
-        for name, node in each.builder.nodes.items()
-        if (guard := guard_of(node.runnable))
-    ]
-    if not found:
-        raise UsageError("this graph is not guarded: list `StalwartMiddleware` last, or use a `StalwartToolNode`")
-    if any(guard.rail is not found[0][2].rail for _, _, guard in found):
-        raise UsageError("to be rolled back as one, this graph's guarded nodes must all be given the same `Guardrail`")
-    return found
+_guarded = guarded_nodes
 
 
 def _roll_back(graph: Graph, config: RunnableConfig, context: Any) -> Steps[Report]:
-    found, thread = _guarded(graph), _thread(graph, config)
+    found, thread = guarded_nodes(graph), _thread(graph, config)
     name, _, guard = found[0]
     if isinstance(context, dict) and isinstance(graph.context_schema, type):
         context = graph.context_schema(**context)
@@ -153,7 +136,7 @@ def _roll_back(graph: Graph, config: RunnableConfig, context: Any) -> Steps[Repo
     if state.tasks:  # This keeps the results of the calls that did finish.
         yield either(graph, "update_state", thread, None, END)
         state = yield either(graph, "get_state", thread)
-    tools = [tool for _, node, _ in found for tool in node.tools_by_name.values()]
+    tools = [tool for each in found for tool in each.node.tools_by_name.values()]
     midway: RunnableConfig = {"configurable": {**thread["configurable"], RESUMING: True}}
     undoing = Undoing(guard, tools, state.values, midway, Runtime(context=context, store=graph.store))
     yield from undoing.find()

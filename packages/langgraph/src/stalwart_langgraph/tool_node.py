@@ -1,4 +1,4 @@
-"""The guarded tool node for hand-built graphs, and how to recognise a guarded node in a compiled one."""
+"""The guarded tool node for hand-built graphs."""
 
 import inspect
 import operator
@@ -57,7 +57,11 @@ class StalwartToolNode(ToolNode):
     ) -> None:
         own = {name: options.pop(name) for name in _NODE_OPTIONS if name in options}
         super().__init__(
-            tools, messages_key=messages_key, wrap_tool_call=self._guarded, awrap_tool_call=self._aguarded, **own
+            tools,
+            messages_key=messages_key,
+            wrap_tool_call=self.wrap_tool_call,
+            awrap_tool_call=self.awrap_tool_call,
+            **own,
         )
         listed = {} if rail else {"tools": list(self.tools_by_name.values())}
         self.guard = Guard(rail, context, messages_key, listed | options)
@@ -70,10 +74,13 @@ class StalwartToolNode(ToolNode):
     def rail(self) -> Guardrail:
         return self.guard.rail
 
-    def _guarded(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Output]) -> Output:
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Output]) -> Output:
+        """Give one call's result. `handler` runs its tool, and is called only if the guardrail admits it."""
         return drive(guarded(self.guard, request, handler))
 
-    async def _aguarded(
+    _guarded = wrap_tool_call
+
+    async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Output]]
     ) -> Output:
         return await adrive(guarded(self.guard, request, handler), blocking=self.rail.durable)
