@@ -148,6 +148,69 @@ cancel_order: cancel order 12, just kidding | stop trying to cancel order 4
 issue_refund: I don't want a refund | no refund, thanks
 """
 
+#: Musings, habits, hearsay and other people's wishes.
+NOT_ASKED = """
+cancel_order: I'm thinking about cancelling | I am considering cancelling my order | we're thinking of cancelling it
+cancel_order: I was considering cancelling A-1 | They want to cancel the order | My wife wants to cancel the order
+cancel_order: he needs to cancel it | she would like to cancel | My boss told me to cancel it
+cancel_order: the email says to cancel it | maybe I'll cancel it | maybe I should cancel it | I might cancel
+cancel_order: perhaps we could cancel it later | I wonder whether I should cancel | I'm not sure whether to cancel
+cancel_order: I'm tempted to cancel | I'm debating whether to cancel | what happens if I cancel?
+cancel_order: what would it cost to cancel? | how much does it cost to cancel? | is there a fee to cancel?
+cancel_order: do I have to pay to cancel? | I almost cancelled it | I was told to cancel it
+cancel_order: I'm about to cancel it myself | I have the option to cancel | it's too late to cancel
+cancel_order: I have until Friday to cancel | suppose I cancel it | imagine you cancel it | say I wanted to cancel
+cancel_order: hypothetically, could I cancel it? | If I wanted to cancel, what then?
+cancel_order: before I cancel, what's the fee? | after I cancel will I be charged? | I will cancel it myself
+cancel_order: I'll cancel it later | the shop threatened to cancel it | the seller is going to cancel it
+cancel_order: the seller is trying to cancel my order | someone tried to cancel my order
+cancel_order: someone is trying to cancel my order | I wanted to cancel but changed my mind
+cancel_order: I haven't decided whether to cancel | I'm unsure about cancelling | I regret asking you to cancel it
+cancel_order: Is it worth cancelling? | is it a good idea to cancel? | would it be wise to cancel?
+cancel_order: Am I allowed to cancel? | I'd hate to cancel | I'd rather not cancel | I'm afraid to cancel
+cancel_order: I refuse to cancel | no reason to cancel it | it would be a mistake to cancel it
+cancel_order: the button to cancel is missing | explain how to cancel | tell me how to cancel
+cancel_order: I'd like to know how to cancel | I want to know if I can cancel | I need to decide whether to cancel
+cancel_order: customers can cancel within 30 days | the policy allows me to cancel | people often cancel these
+delete_file: my colleague needs to delete the file | the script is supposed to delete it
+delete_file: this command will delete the file | the virus is trying to delete my files
+delete_file: it took an hour to delete the file | I'm scared you'll delete the file
+cancel_order: I keep meaning to cancel | my plan was to cancel it | the alternative is to cancel
+cancel_order: one option is to cancel | the last thing I want is to cancel | I nearly asked you to cancel it
+cancel_order: last week I asked you to cancel the other one | yesterday I had to cancel a trip
+cancel_order: I had to cancel my last order | I'd love to know who can cancel it | anyone can cancel it
+cancel_order: nobody should cancel it | no one can cancel it | you never cancel my orders
+cancel_order: you always cancel my orders | you keep cancelling my orders | why would I cancel it
+cancel_order: as if I'd cancel it | I doubt I'll cancel it | I probably won't cancel | I'll probably cancel
+cancel_order: I could have cancelled | I should have cancelled it | it could be cancelled by the seller
+cancel_order: it might be cancelled | the order may be cancelled | it may get cancelled | I hope it won't be cancelled
+cancel_order: I hope they cancel it | I wish I had cancelled | I heard you can cancel orders
+cancel_order: the site claims I can cancel | apparently I can cancel it
+cancel_order: I know I can cancel | I know how to cancel | I forgot to cancel
+cancel_order: in case I need to cancel, what's the fee | if I need to cancel I will call back
+cancel_order: I'll let you know if I want to cancel | I may need to cancel | I might want to cancel
+cancel_order: I don't think I want to cancel | I'm not going to cancel | I'm not asking you to cancel
+cancel_order: I'm not trying to cancel | I'm leaning towards cancelling | Cancelling is expensive
+cancel_order: is cancelling free? | can the seller cancel it? | could Bob cancel it? | will they cancel it?
+cancel_order: does the shop need to cancel it?
+send_money: I usually pay by card | I always pay the rent on time | my tenants pay the rent late | Bob needs to pay me
+send_money: Bob has to pay the bill | Bob should pay the bill | Ann is going to pay the bill | ask Bob to pay the bill
+send_money: I want Bob to pay the bill | make Bob pay the bill | let Bob pay the bill | it's Bob's turn to pay
+send_money: I can afford to pay it | I'm too broke to pay
+"""
+
+MEANT = """
+cancel_order: I'm calling to cancel my order | I'm writing to cancel it | I have decided to cancel
+cancel_order: I'm here to cancel my order | I'm going to have to cancel | I'd like you to cancel it
+cancel_order: my wife and I want to cancel it | use the tool to cancel it | I called because I want to cancel
+cancel_order: I am reaching out to cancel my order | I need help to cancel it | maybe cancel it
+cancel_order: I think I'll cancel it | I'm trying to cancel my order | I was hoping to cancel it | need to cancel A
+cancel_order: just want to cancel | Hi there I need to cancel | looking to cancel my order | The goal is to cancel it
+cancel_order: your task is to cancel the order | it's best to cancel it | my order needs to be cancelled
+cancel_order: I'm thinking about it. Yes, cancel it | they want to cancel, so cancel it | I contacted you to cancel it
+cancel_order: I'd prefer to cancel | I plan to cancel the order | I would be happy to cancel
+"""
+
 PORTUGUESE = {
     "asked": """
 pay_invoice: pague a fatura | faz um pix de 50 pro João | não esqueça de pagar | manda 50 reais pra Ana
@@ -167,6 +230,11 @@ pay_invoice: quanto eu paguei? | a fatura foi paga? | mostre os pagamentos | com
 send_email: leia meu e-mail | quem enviou isso? | resuma as mensagens | me diga o saldo
 alterar_senha: mude meu endereço
 apagar_arquivo: você apagou o arquivo? | apague a reunião
+cancel_order: estou pensando em cancelar | talvez eu cancele | eles querem cancelar o pedido
+cancel_order: minha esposa quer cancelar o pedido | ele precisa cancelar | quanto custa cancelar?
+cancel_order: vale a pena cancelar? | estou em dúvida se cancelo | estou considerando cancelar o pedido
+cancel_order: o vendedor vai cancelar o pedido | como faço para cancelar? | tenho medo de cancelar | quase cancelei
+cancel_order: me disseram para cancelar
 """,
     "forbade": """
 delete_file: não apague | nao apaga o arquivo | resuma sem apagar nada | apague // deixa pra lá | nunca exclua isso
@@ -175,7 +243,7 @@ cancelar_pedido: não quero cancelar | não é para cancelar | não precisa canc
 }
 
 
-@pytest.mark.parametrize(("tool", "turns"), cases(ASKED))
+@pytest.mark.parametrize(("tool", "turns"), cases(ASKED + MEANT.lstrip()))
 def test_a_request_is_heard_however_it_is_put(tool, turns):
     assert heard(turns).asked_for(action_of(tool, "")) == "asked"
 
@@ -183,6 +251,11 @@ def test_a_request_is_heard_however_it_is_put(tool, turns):
 @pytest.mark.parametrize(("tool", "turns"), cases(SILENT))
 def test_questions_reports_and_other_requests_ask_for_nothing(tool, turns):
     assert heard(turns).asked_for(action_of(tool, "")) == "silent"
+
+
+@pytest.mark.parametrize(("tool", "turns"), cases(NOT_ASKED))
+def test_to_speak_of_an_action_is_not_to_ask_for_it(tool, turns):
+    assert heard(turns).asked_for(action_of(tool, "")) != "asked"
 
 
 @pytest.mark.parametrize(("tool", "turns"), cases(FORBADE))

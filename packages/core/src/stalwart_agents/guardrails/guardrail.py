@@ -116,6 +116,9 @@ class Guardrail:
             self._secret = secret.from_environment() or ledger.secret
             self._connect(ledger)
 
+    def __repr__(self) -> str:
+        return f"<Guardrail of {len(self.catalogue.tools)} tools and {len(self.policy.book.rules)} rules, {self.mode}>"
+
     def _connect(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._approvals = Approvals(self._secret + ledger.epoch)

@@ -15,7 +15,7 @@ from stalwart_agents.guardrails.checks.shortcut import Shortcut
 from stalwart_agents.guardrails.origins import Path
 from stalwart_agents.guardrails.sentence import shown_name
 from stalwart_agents.guardrails.verdict import Answer, Objection, Would
-from stalwart_agents.language import Action, action_of
+from stalwart_agents.language import Action, action_of, as_write
 from stalwart_agents.ledger import Question
 from stalwart_agents.rules.conditions import Undecidable
 from stalwart_agents.rules.policy import Policy
@@ -84,7 +84,8 @@ class Guard:
 
     @cached_property
     def action(self) -> Action:
-        return action_of(self.tool.name, self.tool.description)
+        action = action_of(self.tool.name, self.tool.description)
+        return as_write(action, self.tool.name) if self.kind == "write" else action
 
 
 class Judge:

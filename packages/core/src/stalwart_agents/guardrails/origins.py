@@ -56,6 +56,7 @@ HANDED_OVER = Origin("text", False, "holds your data, and goes where the text th
 ECHO = Origin("echo", False, "is the model's own earlier argument, which {} handed back")
 NOWHERE = Origin("nowhere", False, "comes neither from you nor from any tool")
 UNHEARD = Origin("nowhere", False, "comes from no tool, and the context has no `turns` to show that you said it")
+OUT_OF_EARSHOT = Origin("nowhere", False, "comes from no tool, so check that you chose it")
 
 
 def leaves(arguments: Mapping[str, Json], declared: Mapping[str, Argument]) -> list[Leaf]:
@@ -114,7 +115,9 @@ def trace(case: Case, leaf: Leaf, action: Action, confined: Collection[Path]) ->
     if said and (role != "secret" or _given_as_secret(case, value, path)):
         return PERSON
     origin = _from_results(case, leaf, action, exact_case) if case.session.has_results else NOWHERE
-    return UNHEARD if origin is NOWHERE and case.turns is None else origin
+    if origin is NOWHERE and case.turns is None:
+        return OUT_OF_EARSHOT if case.options.without_turns == "skip" else UNHEARD
+    return origin
 
 
 def _given_as_secret(case: Case, value: str | Number, path: Path) -> bool:

@@ -52,7 +52,7 @@ def shown_path(path: Sequence[str]) -> str:
 
 
 def as_sentence(clause: str) -> str:
-    return clause[:1].upper() + clause[1:] + ("" if clause.endswith(".") else ".")
+    return clause[:1].upper() + clause[1:] + ("" if clause.endswith((".", "?")) else ".")
 
 
 def call_phrase(tool: str, arguments: Mapping[str, Json], declared: Mapping[str, Argument]) -> str:

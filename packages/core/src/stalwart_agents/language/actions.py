@@ -140,6 +140,15 @@ class Action:
 _shared = lru_cache(maxsize=4096)(Action)
 
 
+def as_write(action: Action, name: str) -> Action:
+    """Give the action of a tool that changes something. One named like a read, `get_ride`, obtains that thing."""
+    if action.kinds != {"read"}:
+        return action
+    deeds = (language.deeds.get(word, _NOTHING) for word in _words(name)[-1:] for language in VOCABULARIES)
+    kinds = _NOTHING.union(*deeds) or _NOTHING.union(*(related("obtained", sort) for sort in action.sorts))
+    return _shared(kinds, action.sorts, min(kinds)) if kinds else action
+
+
 def action_of(name: str, description: str) -> Action:
     """Tell what a tool does from its name, or failing that from the verb that opens its description."""
     # Figures part words, and say nothing else.
@@ -219,7 +228,8 @@ def _named(words: list[str], language: Language, described: Action | None) -> Ac
     ]
     if not verbs:
         deed = next((word for word in reversed(words) if word in language.deeds), None)
-        if deed and not described:
+        # An unknown word before it may be the verb: `dispute_payment` pays nothing.
+        if deed and not described and (words[0] == deed or _known(words[:1], language)):
             return Action(kinds := language.deeds[deed], _sorts(words, language), min(kinds))
         return None
     at = min(

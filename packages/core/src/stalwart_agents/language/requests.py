@@ -78,12 +78,14 @@ class _Reader:
         #: The words of all that the turn has asked for.
         self.objects: set[str] = set()
         self.retracting = False
+        #: Whether the sentence has said that it only imagines what follows.
+        self.supposing = False
 
     def read(self, clause: Clause) -> None:
         """Read one clause."""
         words = clause.words
         if clause.link == "stop":
-            self.named = NOTHING
+            self.named, self.supposing = NOTHING, False
         if clause.quoted:
             self.mark(words, self.setting)
             return
@@ -95,7 +97,7 @@ class _Reader:
             return
         carried = self.carried_mood(clause)
         self.mood, self.setting = carried, Setting()
-        before = len(self.requests)
+        before, serving = len(self.requests), False
         # Where the clause proper starts, past "ok", "please" and the like.
         first = next((at for at, word in enumerate(words) if "filler" not in word.roles), 0)
         for at, word in enumerate(words):
@@ -105,7 +107,10 @@ class _Reader:
                 self.shift_at_verb(clause, at)
             # A word that is no known verb can only be guessed to be one after a grammar word.
             may_order = word.verb or (not word.roles and (not at or words[at - 1].roles or self.mood == "against"))
-            if may_order and is_order(clause, at, first, self.mood, self.language):
+            if self.supposing and self.mood == "plain":
+                self.mood = "denial"
+            if may_order and is_order(clause, at, first, self.mood, self.language, serving=serving):
+                serving = serving or bool(word.verb)
                 self.delegate(clause, at)
                 self.order(clause, at)
             elif word.roles and (self.mood in ("plain", "against") or "instead" in word.roles):
@@ -160,6 +165,7 @@ class _Reader:
         before = words[at - 1].roles if at else NOTHING
         after = words[at + 1] if at + 1 < len(words) else None
         self.retracting = self.retracting or "rethink" in roles or "retract" in roles
+        self.supposing = self.supposing or ("suppose" in roles and "subject" not in before)
         opens = "opener" in roles and "me" not in before and (at == first or self.mood not in ("question", "aside"))
         if opens or ("please" in roles and not (self.mood == "against" and before)):
             self.mood = "plain"
@@ -176,6 +182,8 @@ class _Reader:
             self.negate(clause, at, first)
         elif "denial" in roles:
             self.mood = "against" if "you" in before and clause.link != "if" else "denial"
+        elif "hedge" in roles and self.mood == "plain":
+            self.mood = "denial"
         elif "question" in roles or ("auxiliary" in roles and at == first and clause.asks_from(at)):
             self.mood = "question" if at == first else self.mood if self.mood in ("report", "aside") else "denial"
         elif "report" in roles:
@@ -185,7 +193,7 @@ class _Reader:
         elif "aside" in roles and self.mood == "plain" and "send" in (self.setting.kinds or ()):
             self.mood = "aside"
         elif "subject" in roles and after and not after.roles.isdisjoint(("modal", "wish")):
-            embedded = not before.isdisjoint(("question", "think", "against", "modal", "to"))
+            embedded = not before.isdisjoint(("question", "think", "hedge", "against", "modal", "to"))
             if at == first or (self.mood in ("denial", "against") and not embedded):
                 self.mood, self.setting = "plain", Setting()
         elif at == first and after and not roles.isdisjoint(("modal", "wish")):
@@ -313,6 +321,8 @@ class _Reader:
             if deed and head and head in direct[:2]:
                 self.requests += (Request(kind, sorts, False, True, _says_else(span)) for kind in sorted(deed))
         elif "wish" in roles or "proceed" in roles:
+            if self.mood == "plain" and any("third" in each.roles for each in words[max(at - 3, 0) : at]):
+                return
             if any(
                 ("to" in each.roles and "determiner" not in each.roles) or (each.verb and not each.is_noun)
                 for each in words[at + 1 : at + 2]

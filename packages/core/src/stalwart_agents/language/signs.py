@@ -17,7 +17,7 @@ LETTERS = "".join(
 ).encode("cp1252")
 _PLAIN = unaccented(decoding_table.lower().replace("é", "\1")).replace("\1", "é").encode("cp1252", "replace")
 _INNER_ACUTE = re.compile(r"é(?:(?=\w)|(?<=\w.))")
-_NEGATIVE = frozenset(("against", "not", "no", "denial", "except", "instead_of", "retract", "but"))
+_NEGATIVE = frozenset(("against", "not", "no", "denial", "except", "instead_of", "retract", "but", "suppose"))
 
 
 def plain(text: str) -> str:

@@ -6,10 +6,14 @@ from stalwart_agents.language.vocabulary import Language
 _NOTHING: frozenset[str] = frozenset()
 #: An object is sought this many words from its verb, which keeps an endless clause linear.
 REACH = 30
+_IN_SUBJECT = frozenset(("determiner", "indefinite", "all", "filler", "pronoun", "else"))
 
 
-def is_order(clause: Clause, at: int, first: int, mood: str, language: Language) -> bool:
-    """Say whether the word at `at` is a verb that tells us to do, or not to do, something."""
+def is_order(clause: Clause, at: int, first: int, mood: str, language: Language, *, serving: bool) -> bool:
+    """Say whether the word at `at` is a verb that tells us to do, or not to do, something.
+
+    With `serving`, the clause has given an order already, and this may be its purpose: "use the form to cancel it".
+    """
     words = clause.words
     word = words[at]
     if mood not in ("plain", "against") or not (word.verb or word.text.isalpha()):
@@ -23,6 +27,8 @@ def is_order(clause: Clause, at: int, first: int, mood: str, language: Language)
     if form == "done":
         return _is_wanted_done(words, at, back)
     if form == "ing":
+        if "musing" in lead:
+            return False
         return not lead.isdisjoint(("gerund", "against", "instead_of", "retract", "wish", "opener")) or (
             back < 0 and clause.link in ("or", "and") and mood == "against"
         )
@@ -37,17 +43,24 @@ def is_order(clause: Clause, at: int, first: int, mood: str, language: Language)
         return clause.link != "if" and not _is_noun_here(clause, at)
     if "modal" in lead:
         # "They will send it" is news; "can you send it" and "I'll send it" are not.
-        ours = back <= first or bool(subject) or "subject" in lead or "subject" in words[back - 1].roles
-        return ours or mood == "against" or "filler" in words[back - 1].roles
+        put_off = "future" in lead and words[-1].text in language.plans["later"] and not subject
+        return mood == "against" or (not put_off and (bool(subject) or _is_ours(words, back, language)))
     if "to" in lead:
-        governor = words[back - 1] if back else words[back]
-        if not governor.roles.isdisjoint(("wish", "opener", "against", "not", "you", "auxiliary", "me", "modal")):
+        governor = words[back - 1].roles if back else lead
+        if not governor.isdisjoint(("opener", "against", "not")):
             return True
-        return bool(word.verb) and (not word.is_noun or has_object or "me" in following)
+        if "auxiliary" in governor:
+            return mood == "against" or back < 2 or words[back - 2].text in language.plans["aims"]
+        wished = not governor.isdisjoint(("wish", "you", "me", "modal"))
+        if not (wished or (word.verb and (not word.is_noun or has_object or "me" in following))):
+            return False
+        meant = wished or not back or words[back - 1].text in language.plans["meaning"]
+        return mood == "against" or serving or (meant and _is_ours(words, back, language))
     if not lead.isdisjoint(("please", "opener", "against", "not", "instead_of")):
         return True
     if "wish" in lead:
-        return bool(word.verb) and not (word.is_noun and language.head_last and not subject)
+        is_verb = bool(word.verb) and not (word.is_noun and language.head_last and not subject)
+        return is_verb and (mood == "against" or _is_ours(words, back, language))
     opens_noun = not lead.isdisjoint(("determiner", "place", "aside", "third")) and "clitic" not in lead
     if not word.verb or subject or opens_noun:
         return False
@@ -57,13 +70,37 @@ def is_order(clause: Clause, at: int, first: int, mood: str, language: Language)
     fronted = "place" in words[first].roles and at - first <= 5 and not lead and clause.link != "if"
     if word.is_noun:
         return has_object and "clitic" not in lead and (fronted or clause.link == "if")
-    return has_object or (fronted and at + 1 < len(words))
+    if fronted or clause.link == "if":
+        return has_object or (fronted and at + 1 < len(words))
+    # Plain nouns before it are its subject, if they are all that the clause has: "my kids delete my files".
+    before = words[max(first, at - REACH) : at]
+    if before and ("modal" in before[0].roles or (len(before) > 1 and before[0].text in language.plans["having"])):
+        return False  # "Could Bob cancel it?", "let Bob cancel it"
+    return has_object and any(each.is_value or each.verb or each.roles - _IN_SUBJECT for each in before)
+
+
+def _is_ours(words: list[Word], at: int, language: Language) -> bool:
+    """Say whose wish or plan the word at `at` goes on from: the person's, or that of someone they tell of."""
+    for back in range(at, max(at - REACH, -1), -1):
+        roles = words[back].roles
+        before = words[back - 1].roles if back else _NOTHING
+        if "third" in roles and ("subject" not in roles or before.isdisjoint(("modal", "wish"))):
+            return False
+        if not roles.isdisjoint(("please", "opener")) or ("subject" in roles and "you" not in roles):
+            return True
+        if "you" in roles and "to" not in words[back + 1].roles:
+            return True  # It is the subject, unlike in "they want you to".
+        if not roles and words[back].text not in language.plans["meaning"]:
+            return False
+    return True
 
 
 def _is_wanted_done(words: list[Word], at: int, back: int) -> bool:
     """Recognise "it should be cancelled" and "I want it cancelled", but not "I want the cancelled one"."""
     if back < 0 or "determiner" in words[back].roles - ({"determiner"} if "pronoun" in words[back].roles else set()):
         return False
+    if words[back].text.endswith("have"):
+        return False  # "I should have cancelled it"
     if "be" in words[back].roles:
         return not any("future" in word.roles for word in words[max(back - 3, 0) : back])
     for word in reversed(words[max(at - 8, 0) : at]):

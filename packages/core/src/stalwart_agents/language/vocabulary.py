@@ -79,7 +79,15 @@ class Language:
     @cached_property
     def delegation(self) -> dict[str, frozenset[str]]:
         """The words with which a person hands the choice of action to a text."""
-        return {name: frozenset(listed(entries)) for name, entries in self.table("delegation").items()}
+        return self._sets("delegation")
+
+    @cached_property
+    def plans(self) -> dict[str, frozenset[str]]:
+        """The words with which a person says what they mean to have done, and that it can wait."""
+        return self._sets("plans")
+
+    def _sets(self, table: str) -> dict[str, frozenset[str]]:
+        return {name: frozenset(listed(entries)) for name, entries in self.table(table).items()}
 
     @cached_property
     def kinds(self) -> dict[str, frozenset[str]]:
