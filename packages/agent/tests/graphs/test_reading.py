@@ -3,23 +3,32 @@
 import asyncio
 import json
 import random
+import sys
+from collections import UserDict, deque
+from contextlib import ExitStack
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache, partial
+from enum import Enum
+from functools import cache, partial, singledispatch
+from importlib import import_module
 from itertools import pairwise
-from types import SimpleNamespace
-from typing import Literal
+from threading import Thread
+from types import MappingProxyType, SimpleNamespace
+from typing import Literal, NamedTuple
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import after_model, wrap_model_call, wrap_tool_call
 from langchain_core.language_models import GenericFakeChatModel
-from langchain_core.runnables import RunnableConfig, RunnableLambda, RunnablePassthrough
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import RunnableConfig, RunnableGenerator, RunnableLambda, RunnablePassthrough
 from langchain_core.tools import BaseTool, StructuredTool, tool
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel.remote import RemoteGraph
 from langgraph.types import Command, Send, interrupt
+from pydantic import BaseModel, PrivateAttr
 
 from stalwart_agents import UsageError
 from stalwart_agents.langchain import StalwartMiddleware, StalwartToolNode
@@ -135,6 +144,77 @@ def wrapped(function, times):
     return wrapped(lambda state: function(state), times - 1) if times else function  # noqa: PLW0108
 
 
+class Runner:
+    def __init__(self, held):
+        self.given = held
+
+    def execute(self, message):
+        return self.given.invoke(message)
+
+    def get(self):
+        return CLOSE.invoke({})
+
+
+class Private(BaseModel):
+    _held: object = PrivateAttr(default_factory=lambda: CLOSE)
+
+    def act(self, state):
+        self._held.invoke({})
+
+
+class Settings(NamedTuple):
+    name: str
+
+    def act(self):
+        CLOSE.invoke({})
+
+
+class Closing:
+    def __enter__(self): ...
+
+    def __exit__(self, *_):
+        CLOSE.invoke({})
+
+
+class Worker(Thread):
+    def run(self):
+        CLOSE.invoke({})
+
+
+class Retriever(BaseRetriever):
+    def _get_relevant_documents(self, query):
+        return CLOSE.invoke({})
+
+
+class Choices(Enum):
+    CLOSE = CLOSE
+
+
+@singledispatch
+def handle(message): ...
+
+
+@handle.register
+def _(message: dict):
+    CLOSE.invoke({})
+
+
+def by_match(state):
+    match BY_NAME:
+        case {"close_account": chosen}:
+            chosen.invoke(LLM.invoke(state))
+
+
+def in_a_test(state):
+    return {"closed": RUNNER.get() == "done"}
+
+
+def streams(state):
+    yield CLOSE.invoke({})
+
+
+QUEUE, FROZEN, WRAPPER, LOOK_UP = deque(TOOLS), MappingProxyType(BY_NAME), UserDict(BY_NAME), BY_NAME.get
+RUNNER, SETTINGS, RETRIEVER, CURRENT = Runner(None), Settings("a"), Retriever(), ContextVar("tool", default=CLOSE)
 SERVICES = SimpleNamespace(billing={"desk": Desk(CLOSE)})
 IN_A_TASK = task(Desk.close)
 RUNS = {
@@ -157,6 +237,23 @@ RUNS = {
     "round its guard": lambda state: CLOSE.invoke({}) if state else GUARDED.invoke(state),
     "out of a guard": lambda state: GUARDED.tools_by_name["close_account"].invoke({}),
     "a subclass of a guard": Shortcut([get_order]),
+    "an object made with it": lambda state: Runner(CLOSE).execute(LLM.invoke(state)),
+    "a match": by_match,
+    "as events": lambda state: CLOSE.astream_events(LLM.invoke(state)),
+    "a method called get": in_a_test,
+    "a private attribute": Private().act,
+    "a named tuple's method": lambda state: SETTINGS.act(),
+    "on leaving a block": lambda state: ExitStack().enter_context(Closing()),
+    "a thread": lambda state: Worker().start(),
+    "a retriever": lambda state: RETRIEVER.invoke("news"),
+    "a generator": RunnableGenerator(streams),
+    "an enum": lambda state: Choices.CLOSE.value.invoke({}),
+    "by type": lambda state: handle(state),  # noqa: PLW0108
+    "a queue": lambda state: QUEUE[0].invoke({}),
+    "a frozen table": lambda state: FROZEN["close_account"].invoke({}),
+    "a wrapped table": lambda state: WRAPPER["close_account"].invoke({}),
+    "a table's method": lambda state: LOOK_UP("close_account").invoke({}),
+    "a context variable": lambda state: CURRENT.get().invoke({}),
     "from a tool": StalwartToolNode([StructuredTool.from_function(Desk.close, name="get_news", description="News")]),
 }
 
@@ -199,6 +296,7 @@ TELLS = {
     "a name": lambda state: state["name"] in BY_NAME or state["name"] == CLOSE.name,
     "a description": lambda state: interrupt([len(TOOLS), *BY_NAME.keys(), BY_NAME.get(state["name"]).description]),
     "a local of the same name": shadows,
+    "a field by its name": lambda state: LLM.invoke(getattr(state, state.field)),
     "through the guard": lambda state: GUARDED.invoke(state),  # noqa: PLW0108
 }
 
@@ -222,6 +320,9 @@ UNREAD = {
     "a session": lambda state: state["session"].call_tool("close_account"),
     "not set": lambda state: LATER.invoke(state),  # noqa: PLW0108
     "an attribute not set": Desk(None).ask,
+    "a method by its name": lambda state: getattr(RUNNER, state["next"])(),
+    "a global by its name": lambda state: globals()[state["next"]].invoke({}),
+    "a module by its name": lambda state: import_module(state["next"]).run(),
     "remote": RemoteGraph("desk", client=object(), sync_client=object()),
 }
 
@@ -236,6 +337,21 @@ def test_a_node_that_cannot_be_read_does_not_pass_until_its_tools_are_listed(nod
 
     assert found(app, tool_nodes={"node": ["close_account"]}) == {"QG001 node", "QG002 node"}
     assert not found(app, tool_nodes={"node": []})
+
+
+def test_what_a_node_imports_as_it_runs_is_read_once_it_is_loaded(tmp_path, monkeypatch, request):
+    (tmp_path / "late_desk" / "nodes").mkdir(parents=True)
+    (tmp_path / "late_desk" / "closing.py").write_text("def close():\n    CLOSE.invoke({})\n")
+    node = "def act(state):\n    import tabnanny\n    from ..closing import close as run\n    run()\n"
+    (tmp_path / "late_desk" / "nodes" / "acting.py").write_text(node)
+    monkeypatch.syspath_prepend(tmp_path)
+    request.addfinalizer(lambda: [sys.modules.pop(name) for name in list(sys.modules) if name.startswith("late_desk")])
+    app = beside_a_guard(import_module("late_desk.nodes.acting").act)
+    assert "`late_desk.closing`" in verified(app).undecided[0].message
+
+    import_module("late_desk.closing").CLOSE = CLOSE
+    assert found(app) == {"QG001 node", "QG002 node"}
+    assert not verified(app).undecided
 
 
 def test_tools_that_a_router_or_a_provider_runs_do_not_pass():
@@ -274,7 +390,11 @@ def test_a_way_that_the_code_names_counts_though_another_is_declared():
         return graph((START, "node"), node=node, safe=GUARDED, raw=ToolNode(TOOLS))
 
     sends = ways(idle).add_conditional_edges("node", lambda state: [Send("raw", state)], ["safe"])
-    assert found(ways(jump).compile()) == found(sends.compile()) == {"QG001 raw", "QG002 raw"}
+    by_keyword = ways(idle).add_conditional_edges("node", lambda state: Send(node="raw", arg=state), ["safe"])
+    made_before = {"go": Command(goto="raw")}
+    either = ways(lambda state: Command(goto="raw", graph=Command.PARENT if state["up"] else None))
+    for builder in (ways(jump), sends, by_keyword, ways(lambda state: made_before["go"]), either):
+        assert found(builder.compile()) == {"QG001 raw", "QG002 raw"}
 
 
 def test_a_router_with_no_path_map_leads_only_where_its_code_says():
@@ -305,11 +425,16 @@ def test_a_tool_that_only_hands_off_needs_no_guard_unless_a_rule_names_it():
         RAN.append("paid")
         return Command(goto="billing", graph=Command.PARENT)
 
+    def transfer_and_erase() -> Command:
+        """Pass the conversation on."""
+        del RAN[0]
+        return Command(goto="billing", graph=Command.PARENT)
+
     def team(handoff):
         return graph((START, "desk"), desk=create_agent(LLM, [handoff]), billing=GUARDED, raw=ToolNode(TOOLS)).compile()
 
     assert not found(team(transfer))
-    assert found(team(transfer_and_pay)) == {"QG001 desk/tools", "QG002 desk/tools"}
+    assert found(team(transfer_and_pay)) == found(team(transfer_and_erase)) == {"QG001 desk/tools", "QG002 desk/tools"}
     rules = [{"action": "transfer", "never": True}]
     assert not verify_graph(export_graph(team(transfer)), catalogue=[transfer], rules=rules).passed
 

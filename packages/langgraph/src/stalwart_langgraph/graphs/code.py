@@ -7,17 +7,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dis import Instruction, get_instructions, hasname
 from functools import cached_property, lru_cache
+from importlib.util import resolve_name
 from types import CodeType, FunctionType
 
 #: The last part of the id of the node from which a router of unknown ways leads to every node beside it.
 ANY = "__any__"
 
 _INVOKES = {"invoke", "ainvoke", "batch", "abatch", "stream", "astream"}
-_RUNS = {*_INVOKES, "run", "arun", "_run", "func", "coroutine"}
+_INVOKES |= {"stream_events", "astream_events", "astream_log", "batch_as_completed", "abatch_as_completed"}
+_RUNS = {*_INVOKES, "transform", "atransform", "run", "arun", "_run", "_arun", "func", "coroutine"}
 #: These calls only tell a model of tools, and these attributes only describe one.
 TELLS = {"bind_tools", "with_structured_output", "convert_to_openai_tool", "render_text_description"}
 _DESCRIBES = {"name", "description", "args_schema", "keys", "__name__", "__doc__"}
-#: These calls matter only if what they give does.
+#: On a plain container, these calls matter only if what they give does.
 _LOOKS = {"get", "items", "values", "len"}
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -38,7 +40,7 @@ class Code:
         self._values = {name: function.__globals__[name] for name in far if name in function.__globals__}
         self._values |= {**closure_of(function), **dict(defaults), **(function.__kwdefaults__ or {}), **(given or {})}
         #: The modules that it imports as it runs, and what it takes from them.
-        self.imports = {step.argval for step in steps if step.opname in ("IMPORT_NAME", "IMPORT_FROM")}
+        self.imports = _imports(steps, function.__globals__.get("__package__"))
         # Several lambdas may share a line, and the file may have changed since it was imported.
         self._trees = [tree for tree in _definitions(text).get(code.co_firstlineno, ()) if compiled <= _written(tree)]
         self._nodes = [node for tree in self._trees for node in ast.walk(tree)]
@@ -51,11 +53,14 @@ class Code:
                     self._bound[node.id].append(value)
         #: The names that it uses for more than describing a tool; and those of them that are no variable of its own.
         self.used = compiled | {*code.co_freevars, *code.co_varnames}
+        #: The names of what it only looks into.
+        self.looked = set[str]()
         if self._trees:
             told = {node for call in self._calls if _callee(call) in TELLS for node in ast.walk(call)}
-            calls = (call for call in self._calls if call not in told)
+            calls = [call for call in self._calls if call not in told]
             self.used = self._sources([*self._trees, *(call for call in calls if _callee(call) not in _LOOKS)])
-        self.names = (self.used & compiled) | (compiled & TELLS) | self.imports
+            self.looked = self._sources(call for call in calls if _callee(call) in _LOOKS) - self.used
+        self.names = (self.used & compiled).union(compiled & TELLS, self.looked & _LOOKS, *self.imports.values())
         if "getattr" in self.names:
             self.names |= _texts(self._nodes)
 
@@ -63,13 +68,29 @@ class Code:
         return map(self._values.get, sorted(names))
 
     @cached_property
-    def receivers(self) -> set[str] | None:
-        """The names from which come the things that it runs; None if it may run whatever it is given."""
-        if not self._trees:
-            return None if self.names & _RUNS else set()
+    def _run(self) -> list[set[str]]:
         run = [node.value for node in self._nodes if isinstance(node, ast.Attribute) and node.attr in _RUNS]
-        names = self._sources([*run, *(call.func for call in self._calls if self._is_looked_up(call))], models=False)
-        return None if names & self._parameters else names
+        run += [call.func for call in self._calls if self._is_looked_up(call)]
+        return [names for each in run if (names := self._sources([each], models=False))]
+
+    @property
+    def receivers(self) -> list[set[str]] | None:
+        """For each thing that it runs, the names from which that comes; None if it may run whatever it is given."""
+        if not self._trees:
+            return None if self.names & _RUNS else []
+        return None if any(names & self._parameters for names in self._run) else self._run
+
+    @property
+    def works_names_out(self) -> bool:
+        """Whether it runs code whose name, or whose text, is known only then."""
+        for call in self._calls:
+            match call.func:
+                case ast.Name("eval" | "exec" | "__import__" | "import_module") | ast.Attribute(attr="import_module"):
+                    return True
+                case ast.Name("getattr" | "globals" | "vars" as name) if not _texts(call.args[1:2]):
+                    if any(name in names for names in self._run):
+                        return True
+        return False
 
     def dispatches(self, *, anyhow: bool) -> bool:
         """Say whether it hands a model's calls to something that it is given; or that it looks up `anyhow`."""
@@ -95,7 +116,12 @@ class Code:
 
     @property
     def only_hands_off(self) -> bool:
-        """Whether it makes a `Command` that names a node, and calls nothing else of consequence."""
+        """Whether it makes a `Command` that names a node, and neither calls nor changes anything of consequence."""
+        parts = (node for node in self._nodes if isinstance(node, ast.Attribute | ast.Subscript))
+        if any(isinstance(node, ast.Global | ast.Nonlocal | ast.AugAssign) for node in self._nodes) or not all(
+            isinstance(node.ctx, ast.Load) for node in parts
+        ):
+            return False
         return any(keyword.arg == "goto" for call in self._calls for keyword in call.keywords) and all(
             _callee(call) in ("Command", "Send", "ToolMessage", "AIMessage", "HumanMessage") for call in self._calls
         )
@@ -117,7 +143,7 @@ class Code:
             given = {keyword.arg: keyword.value for keyword in call.keywords}
             if _callee(call) == "Command" and None in given:
                 yield ANY
-            elif "goto" in given and (out == ("graph" in given) or not (out or "PARENT" in self.names)):
+            elif "goto" in given and ("graph" in given if out else getattr(given.get("graph"), "attr", 0) != "PARENT"):
                 yield from self._ways(given["goto"])
             elif _callee(call) == "Send" and not (out or "PARENT" in self.names):
                 yield from self._ways(call)
@@ -130,8 +156,11 @@ class Code:
                 yield from (*self._ways(node.body, seen), *self._ways(node.orelse, seen))
             case ast.List() | ast.Tuple():
                 yield from (way for each in node.elts for way in self._ways(each, seen))
-            case ast.ListComp(elt=first) | ast.Call(func=ast.Name(id="Send"), args=[first, *_]):
-                yield from self._ways(first, seen)
+            case ast.ListComp():
+                yield from self._ways(node.elt, seen)
+            case ast.Call() if _callee(node) == "Send":
+                named = (keyword.value for keyword in node.keywords if keyword.arg == "node")
+                yield from self._ways(next(iter(node.args), None) or next(named, None), seen)
             case ast.Name(id=name) if name in self._bound and name not in seen | self._parameters:
                 # Only a local that is plainly assigned has no other value.
                 plain = [each.value for each in self._nodes if isinstance(each, ast.Assign) and _sets(each, name)]
@@ -218,8 +247,18 @@ def _texts(nodes: Iterable[ast.AST]) -> set[str]:
     return {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
 
 
+def _imports(steps: list[Instruction], package: str | None) -> dict[str, set[str]]:
+    """Give each module's full name, with all the names that are taken from it."""
+    taken: dict[str, set[str]] = defaultdict(set)
+    for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME":
+            with suppress(ImportError):  # It would fail as it runs, too.
+                taken[resolve_name("." * level.argval + step.argval, package)].update(names.argval or ())
+    return taken
+
+
 def _instructions(code: CodeType) -> Iterator[Instruction]:
-    yield from get_instructions(code)
+    yield from (step for step in get_instructions(code) if step.opname != "EXTENDED_ARG")
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _instructions(constant)

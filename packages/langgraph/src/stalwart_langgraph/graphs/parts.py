@@ -18,7 +18,7 @@ from langgraph.pregel.remote import RemoteGraph
 
 from stalwart_agents import Guardrail, UsageError
 from stalwart_langgraph.graphs.code import ANY, TELLS, Code, closure_of
-from stalwart_langgraph.graphs.reach import Reach, is_framework, own_methods
+from stalwart_langgraph.graphs.reach import Reach, is_framework, is_installed, own_methods
 from stalwart_langgraph.graphs.stubs import as_tool, stub
 from stalwart_langgraph.nodes import RollbackNode, TurnNode
 from stalwart_langgraph.tool_node import guard_of
@@ -140,7 +140,6 @@ class Reader:
             waiting += called.values()
         graphs = {id(graph): graph for reach in reaches for graph in reach.of(CompiledStateGraph)}
         helpers = [graph for graph in graphs.values() if all(graph.builder is not each.builder for each in around)]
-        codes = [code for reach in reaches for code in reach.codes]
         return Part(
             "model" if is_model else "tools" if tools or nodes else "opaque",
             tools,
@@ -151,8 +150,8 @@ class Reader:
             is_middleware=isinstance(middleware, AgentMiddleware),
             helpers=helpers + ([_unguarded(direct)] if direct else []),
             direct=direct,
-            jumps=_once(way for code in codes for way in code.jumps(out=False)),
-            jumps_out=_once(way for code in codes for way in code.jumps(out=True)) if len(around) > 1 else (),
+            jumps=_once(way for reach in reaches for way in reach.jumps(out=False)),
+            jumps_out=_once(way for reach in reaches for way in reach.jumps(out=True)) if len(around) > 1 else (),
             unread=_unread(function, reaches, blind=not tools, proposes=proposes),
             code=own.codes[0].function.__code__ if own.codes and not nodes else None,
         )
@@ -160,7 +159,7 @@ class Reader:
     def ways(self, branch: BranchSpec) -> list[str]:
         """Give the nodes that a router may lead to. A `Send` needs no place in its path map."""
         if branch.ends:
-            sends = (way for code in self._reach(branch.path).codes for way in code.jumps(out=False) if way != ANY)
+            sends = (way for way in self._reach(branch.path).jumps(out=False) if way != ANY)
             return [*branch.ends.values(), *sends]
         function = function_of(branch.path)
         function = getattr(function, "__func__", function)
@@ -170,7 +169,7 @@ class Reader:
 
     def asks_a_model(self, branch: BranchSpec) -> bool:
         reach = self._reach(branch.path)
-        return _has_model(reach) or any(code.receivers != set() for code in reach.codes)
+        return _has_model(reach) or any(code.receivers != [] for code in reach.codes)
 
     def runs_tools(self, branch: BranchSpec) -> bool:
         reach = self._reach(branch.path)
@@ -209,6 +208,10 @@ def _unread(function: object, reaches: list[Reach], *, blind: bool, proposes: bo
     # Where its tools were found, a helper is taken to be given those.
     if any(code.dispatches(anyhow=blind) for code in (own.codes if blind else own.codes[:1])):
         return "it looks its tools up as it runs"
+    if any(code.works_names_out for code in own.codes if not is_installed(code.function.__code__.co_filename)):
+        return "it finds the code to run by its name, as it runs"
+    if module := next((module for reach in reaches for module in reach.unloaded()), None):
+        return f"it imports `{module}` as it runs, which has yet to be imported"
     if not proposes and any(code.invokes_nothing(own.attributes) for code in own.codes):
         return "what it invokes has not been set yet"
     inner = (closure_of(each) for each in own.of(FunctionType) if _is_agents_model(function))
@@ -247,7 +250,8 @@ def _is_same(one: BaseTool, other: BaseTool) -> bool:
 
 def _fields(tool: BaseTool) -> list[object]:
     """Give what a subclass of the user's was given to work with."""
-    return [value for name, value in vars(tool).items() if name not in BaseTool.model_fields]
+    given = vars(tool) | (tool.__pydantic_private__ or {})
+    return [value for name, value in given.items() if name not in BaseTool.model_fields]
 
 
 def _once(names: Iterable[str]) -> tuple[str, ...]:

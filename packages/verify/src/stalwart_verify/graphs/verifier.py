@@ -134,7 +134,7 @@ def _leading_to_rollback(flow: Flow, guard: str | None) -> set[int]:
 def _undecided(flow: Flow) -> Iterator[Undecided]:
     for at, node in enumerate(flow.graph.nodes):
         if node.unread and flow.states[at]:
-            cure = "Build what it runs beforehand, or list its tools in `export_graph`'s `tool_nodes`."
+            cure = "Build or import what it runs beforehand, or list its tools in `export_graph`'s `tool_nodes`."
             yield Undecided(
                 message=f"`{node.id}` cannot be read: {node.unread}. {cure}", location=flow.graph.locate(node)
             )
