@@ -20,8 +20,8 @@ from stalwart_agents import Guardrail, UsageError
 from stalwart_langgraph.graphs.code import ANY, TELLS, Code, closure_of
 from stalwart_langgraph.graphs.reach import Reach, is_framework, is_installed, own_methods
 from stalwart_langgraph.graphs.stubs import as_tool, stub
+from stalwart_langgraph.inspecting import guard_of
 from stalwart_langgraph.nodes import RollbackNode, TurnNode
-from stalwart_langgraph.tool_node import guard_of
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 ToolNodes = Mapping[str, Collection[str]]
