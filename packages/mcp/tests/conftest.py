@@ -19,9 +19,9 @@ from mcp.shared.memory import create_client_server_memory_streams
 from mcp.shared.subscriptions import event_to_notification
 
 from stalwart_mcp import McpServer
-from stalwart_mcp.client import running
 from stalwart_mcp.gateway import Config, Http, Offer, open_gateway
 from stalwart_mcp.gateway.http import bind
+from stalwart_mcp.tasks import running
 
 #: The user's own, from before any test moved HOME: npm reads its settings there.
 ENVIRONMENT = dict(os.environ)

@@ -12,7 +12,7 @@ import jsonschema_rs
 import pytest
 import yaml
 
-from stalwart_agents import InputError
+from stalwart_agents import Guardrail, InputError
 from stalwart_agents.cli import main
 from stalwart_mcp.gateway import config, read_config
 from stalwart_mcp.gateway.cli import config_schema
@@ -139,6 +139,7 @@ def test_a_mistake_names_its_line_and_cure_and_no_secret(write, text, line, told
         ([], "there is no gateway.yaml here"),
         (["--config", "a.yaml", "--", "serve"], "either --config or a command"),
         (["--fact", "folder", "--", "serve"], "--fact takes a name and its value"),
+        (["--watch", "serve", "."], "a server's command goes after `--`"),
     ],
 )
 def test_a_wrong_command_line_exits_with_2(arguments, told, capsys, tmp_path, monkeypatch):
@@ -217,3 +218,40 @@ def test_a_large_message_passes_whole_and_a_line_that_is_not_json_stops_nothing(
             result = next(filter(None, (json.loads(line).get("result") for line in lines)))
 
     assert json.loads(result["content"][0]["text"]) == large
+
+
+def test_a_server_that_cannot_start_is_reported_once(kit):
+    started = kit.stalwart("gateway", "--", "no-such-program --flag")
+    done = subprocess.run([started.command, *started.args], capture_output=True, text=True, check=False)
+
+    [told] = done.stderr.splitlines()
+    assert (done.returncode, "must not be quoted as one" in told) == (2, True)
+
+
+def test_the_tools_are_listed_for_a_person_and_for_init(kit, tmp_path):
+    with start(kit, "--list") as shown, start(kit, "--json", "--name", "plain") as saved:
+        assert "upstream: get_pid: read (its name says `get`)" in shown.communicate()[0].splitlines()
+        (tmp_path / "tools.json").write_text(saved.communicate()[0])
+
+    assert main(["init", str(tmp_path / "tools.json"), "--out", str(tmp_path)]) == 0
+    assert Guardrail(tmp_path / "tools.json", record=False).catalogue.tools["get_pid"].server == "plain"
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_an_approver_whom_nobody_could_reach_is_pointed_out(kit, tmp_path, shared):
+    (tmp_path / "rules.yaml").write_text("rules: [{ action: get_pid, approver: admin }]")
+    storage = ["--storage", f"sqlite:///{tmp_path}/ledger.db"] * shared
+    with start(kit, "--rules", tmp_path / "rules.yaml", *storage) as process:
+        assert ("give --storage" in process.communicate()[1]) != shared
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("edited", [False, True])
+async def test_a_catalogues_copy_of_the_rules_is_mentioned_only_if_it_differs(kit, shop, tmp_path, caplog, edited):
+    rules = [{"action": "cancel_order", "limit": {"calls": 2}}]
+    (tmp_path / "catalogue.json").write_text(json.dumps({"tools": [*shop.tools.values()], "rules": rules}))
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump(rules * (1 + edited)))
+    caplog.set_level("INFO")
+
+    async with kit.gateway(shop, catalogue=tmp_path / "catalogue.json", rules=tmp_path / "rules.yaml"):
+        assert ("not from the copy" in caplog.text) == edited

@@ -13,7 +13,7 @@ from mcp import Client, types
 from stalwart_agents import Catalogue
 from stalwart_agents.catalogue.functions import invoke
 from stalwart_agents.values import exact
-from stalwart_mcp.client import running
+from stalwart_mcp.tasks import running
 
 # The contract also builds a driver in a new process, where there are no fixtures.
 Kit = runpy.run_path(str(Path(__file__).with_name("conftest.py")))["Kit"]

@@ -6,7 +6,7 @@ import httpx2
 import pytest
 
 from stalwart_agents import CatalogueError, Guardrail, UsageError
-from stalwart_mcp import McpServer, ServerError, ServerUnavailable, client, connect, connect_blocking, list_tools
+from stalwart_mcp import McpServer, ServerError, ServerUnavailable, connect, connect_blocking, list_tools
 
 
 def page(*names, cursor=None):
@@ -36,7 +36,7 @@ async def test_the_gateway_offers_every_page(kit, tmp_path):
 
 @pytest.mark.parametrize("limit", ["MAX_PAGES", "MAX_LISTED"])
 def test_a_list_past_the_limit_is_an_error_and_not_cut_short(kit, tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(client, limit, 3)
+    monkeypatch.setattr(f"stalwart_mcp.connection.{limit}", 3)
     pages = {str(n or ""): page(f"get_{n}", cursor=str(n + 1)) for n in range(9)}
 
     with pytest.raises(ServerError, match="more than the limit"):

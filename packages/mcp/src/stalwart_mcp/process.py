@@ -14,7 +14,7 @@ from mcp.server import NotificationOptions, Server
 from mcp.server.models import InitializationOptions
 
 from stalwart_agents.cli.output import tell
-from stalwart_mcp.client import running
+from stalwart_mcp.tasks import running
 
 T = TypeVar("T")
 

@@ -49,6 +49,8 @@ def _has_own_pipes() -> bool:
 
 
 async def serve_stdio(server: Server[Any]) -> None:
+    if os.isatty(0):
+        logger.info("waiting for an MCP client on standard input: give this command to one, or stop it with Ctrl-C")
     if not _has_own_pipes():
         return await _serve(server, None)
     loop, reader = asyncio.get_running_loop(), asyncio.StreamReader(MAX_MESSAGE)

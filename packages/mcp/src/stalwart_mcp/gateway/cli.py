@@ -1,16 +1,20 @@
 """`stalwart gateway`."""
 
+import json
 import os
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
+from socket import socket
 
 from stalwart_agents.cli.commands import Parser
+from stalwart_agents.cli.output import say, tell
 from stalwart_agents.errors import UsageError
 from stalwart_mcp.gateway.config import Config, Http, Offer, read_config
 from stalwart_mcp.gateway.http import bind, serve_http
-from stalwart_mcp.gateway.server import open_gateway
+from stalwart_mcp.gateway.server import Gateway, open_gateway
 from stalwart_mcp.process import run
 from stalwart_mcp.source import McpServer
 from stalwart_mcp.stdio import serve_stdio
@@ -43,18 +47,41 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--watch", action="store_true", default=None, help="reload the sheet when its file changes")
     parser.add_argument("--port", type=int, metavar="N", help="serve streamable HTTP on this port; 0 takes a free one")
     parser.add_argument("--schema", action="store_true", help=f"print the JSON Schema of {CONFIG}, and stop")
+    parser.add_argument("--list", action="store_true", help="start the servers, show each tool's kind, and stop")
+    parser.add_argument("--json", action="store_true", help="as --list, but print a tools.json for `stalwart init`")
     cut = argv.index("--") if "--" in argv else len(argv)
-    options = parser.parse_args(argv[:cut])
+    options, extra = parser.parse_known_args(argv[:cut])
+    if extra:
+        parser.error(f"`{extra[0]}` is no option of the gateway's, and a server's command goes after `--`")
     if options.schema:
         print(config_schema(), end="")
         return 0
     config = _config(options, argv[cut + 1 :])
-    if config.http is None:
-        run(open_gateway(config), lambda gateway: serve_stdio(gateway.server))
+    if options.list or options.json:
+        run(open_gateway(replace(config, storage=None, record=False)), partial(_list, as_json=options.json))
+    elif config.http is None:
+        run(open_gateway(config), _serve)
     else:
         with bind(config.http) as listener:
-            run(open_gateway(config), lambda gateway: serve_http(gateway, listener))
+            run(open_gateway(config), partial(_serve, listener=listener))
     return 0
+
+
+async def _serve(gateway: Gateway, listener: socket | None = None) -> None:
+    if not gateway.rail.durable and any(rule.approver for rule in gateway.rail.policy.book.rules):
+        tell("stalwart: a rule names an `approver`, who cannot answer until you give --storage that they share")
+    await (serve_http(gateway, listener) if listener else serve_stdio(gateway.server))
+
+
+async def _list(gateway: Gateway, *, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(gateway.tools(), indent=2))
+        return
+    policy = gateway.rail.policy
+    for server, listed in gateway.tools().items():
+        for tool in (policy.catalogue.tools[each["name"]] for each in listed):
+            never = ", never allowed" if tool.broken or policy.forbids(tool.name) else ""
+            say(f"{server}: {tool.name}: {tool.kind} ({tool.kind_reason}){never}")
 
 
 def _config(options: Namespace, command: list[str]) -> Config:

@@ -10,7 +10,7 @@ from mcp import MCPError, types
 from mcp.server import Server
 
 from stalwart_mcp.checkpoint import Request
-from stalwart_mcp.client import Progress
+from stalwart_mcp.connection import Progress
 from stalwart_mcp.gateway.upstream import Upstream
 from stalwart_mcp.listing import Wire
 from stalwart_mcp.source import ServerError

@@ -17,15 +17,15 @@ from stalwart_agents.guardrails import Verdict
 from stalwart_agents.guardrails.sentence import as_sentence
 from stalwart_agents.guardrails.tracing import global_tracer
 from stalwart_mcp.checkpoint import Checkpoint, Request, failure
-from stalwart_mcp.client import running
 from stalwart_mcp.gateway.clients import NO_SESSION, Clients
 from stalwart_mcp.gateway.config import Config
 from stalwart_mcp.gateway.relay import PATIENCE, UNCACHED, Relay, meta_of, passed_on, progress_of
 from stalwart_mcp.gateway.table import Route, ToolTable
 from stalwart_mcp.gateway.upstream import Upstream
-from stalwart_mcp.listing import Wire
+from stalwart_mcp.listing import Wire, definition
 from stalwart_mcp.process import ChangingServer
 from stalwart_mcp.source import ServerError, ServerUnavailable
+from stalwart_mcp.tasks import running
 
 logger = logging.getLogger("stalwart_mcp")
 
@@ -56,6 +56,13 @@ class Gateway:
         self._clients.serve_on(self.server)
         if config.watch:
             tasks.start_soon(self._watch)
+
+    def tools(self) -> dict[str, list[Wire]]:
+        """Give each upstream's tools by the names that rules use, as a tools.json holds them."""
+        tools: dict[str, list[Wire]] = {}
+        for route in self._table.routes.values():
+            tools.setdefault(route.upstream.name, []).append(definition(route.tool))
+        return tools
 
     async def _list_tools(self, request: Request, params: types.PaginatedRequestParams) -> Wire:
         # Not every server announces its changes.
@@ -171,6 +178,10 @@ async def open_gateway(config: Config) -> AsyncIterator[Gateway]:
             await started.wait()
         if all(upstream.failure for upstream in upstreams):
             raise ServerUnavailable("; ".join(str(upstream.failure) for upstream in upstreams))
+        for upstream in upstreams:
+            upstream.serving = True
+            if upstream.failure:
+                logger.warning("%s", upstream.failure)
         gateway = Gateway(config, upstreams, table, tasks)
         try:
             yield gateway

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -10,7 +11,8 @@ from stalwart_agents.errors import CatalogueError, InputError, UsageError, did_y
 from stalwart_agents.files import load
 from stalwart_agents.guardrails import Guardrail
 from stalwart_agents.rules.lint import lint
-from stalwart_mcp.client import MAX_LISTED
+from stalwart_agents.values import exact
+from stalwart_mcp.connection import MAX_LISTED
 from stalwart_mcp.gateway.config import Config
 from stalwart_mcp.gateway.remembered import recall, remember
 from stalwart_mcp.gateway.saved import Saved, read_saved
@@ -97,7 +99,8 @@ class ToolTable:
             self.rail.close()
             raise missed
         for word, given in (("rules", config.rules), ("tool_kinds", config.tool_kinds)):
-            if given is not None and getattr(self._saved, word) is not None:
+            copy = getattr(self._saved, word)
+            if given is not None and copy is not None and not _holds(given, copy):
                 logger.info("`%s` comes from %s, and not from the copy in %s", word, given, config.catalogue)
         self.lint()
         return self.rail
@@ -233,6 +236,12 @@ class ToolTable:
 
 def _definitions(routes: Mapping[str, Route]) -> dict[str, _Known]:
     return {name: _Known(route.upstream.name, definition(route.tool)) for name, route in routes.items()}
+
+
+def _holds(given: Any, copy: object) -> bool:
+    with suppress(InputError):  # A rulebook need not be YAML.
+        return bool(load(given, "rules", InputError).plain() == exact(copy))
+    return False
 
 
 def _admits(upstream: Upstream, name: str) -> bool:

@@ -10,7 +10,7 @@ import anyio
 from anyio.abc import TaskGroup
 from mcp.shared.subscriptions import PromptsListChanged, ResourcesListChanged, ServerEvent, ToolsListChanged
 
-from stalwart_mcp.client import Connection, open_connection
+from stalwart_mcp.connection import Connection, open_connection
 from stalwart_mcp.gateway.config import Offer
 from stalwart_mcp.listing import Wire
 from stalwart_mcp.source import ServerError, ServerUnavailable
@@ -30,6 +30,8 @@ class Upstream:
         #: Its latest listing, which outlives the connection.
         self.tools: list[Wire] | None = None
         self.failure: ServerError | None = None
+        #: Until the gateway is up, a failure is for whoever starts it to report.
+        self.serving = False
         #: Its own names for the tools that are called `SERVER__NAME`.
         self.qualified: set[str] = set()
         self._tasks, self._on_event = tasks, on_event
@@ -66,7 +68,7 @@ class Upstream:
                 try:
                     return await self._renew()
                 except ServerError as error:
-                    if str(error) != str(self.failure):
+                    if str(error) != str(self.failure) and self.serving:
                         logger.warning("%s", error)
                     self.failure, self._rest_until = error, anyio.current_time() + REST
             raise ServerUnavailable(str(self.failure))
