@@ -4,7 +4,7 @@ python benchmarks/console/pages.py [URL of an empty database]
 
 The rows are copies of real ones, spread over a week, 40 tools and 120 rules. One tool has only 30 decisions, far apart,
 which is the worst case for a filter. Each figure is the best of five requests to the app in this process. The target is
-300 ms, but for the search by id, which reads the trail.
+300 ms.
 """
 
 import json
@@ -13,6 +13,7 @@ import runpy
 import sys
 import tempfile
 import time
+from hashlib import blake2s
 from itertools import islice
 from pathlib import Path
 
@@ -38,7 +39,7 @@ PAGES = {
     "projects": "projects",
     "one project": "project?name=shop",
     "one scan": "scan?project=shop&number=500",
-    "search for the oldest id": f"decisions/find?id={0:024}",
+    "search for the oldest id": f"decisions/find?id={blake2s(b'0', digest_size=12).hexdigest()}",
 }
 
 
@@ -59,7 +60,8 @@ def grow(service):
         def decision(n):
             tool, rule = chance.randrange(40), chance.randrange(3)
             changes = {"tool": f"tool_{tool}" if n % (DECISIONS // 30) else "rare", "rule": f"rule-{tool}-{rule}"}
-            changes |= {"decision": ("allow", "confirm", "refuse")[rule], "decision_id": f"{n:024}"}
+            changes |= {"decision": ("allow", "confirm", "refuse")[rule]}
+            changes["decision_id"] = blake2s(b"%d" % n, digest_size=12).hexdigest()
             text = json.dumps(body | changes, separators=(",", ":"))
             at = now - 6 * 86_400 * (1 - n / DECISIONS)
             return event | {"id": first + 1 + n, "at": at, "call": f"{n:028}", "body": text}
@@ -97,7 +99,7 @@ def main(storage):
                 assert "Sign out" in browser.get(path).raise_for_status().text
                 times.append((time.perf_counter() - start, time.process_time() - used))
             took, used = min(times)
-            missed |= took > TARGET and "find" not in path
+            missed |= took > TARGET
             print(f"{name:<32}{1000 * took:6.0f} ms ({1000 * used:.0f} ms of this process's CPU)")
     return missed
 

@@ -81,3 +81,4 @@ def test_the_address_that_the_server_prints_leads_somewhere(serve):
 
     assert stranger.get("/", follow_redirects=True).url.path == "/console/sign-in"
     assert "/openapi.json" in stranger.get("/docs").json()["message"]
+    assert "takes no GET" in stranger.get("/v1/tool-checks").json()["message"]

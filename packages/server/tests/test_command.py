@@ -17,8 +17,8 @@ def test_one_command_serves_rules_with_a_token_that_it_makes(folder, stack):
     command = [sys.executable, "-m", "stalwart_agents", "serve", "--rules", "rules.yaml", "--port", "0"]
     process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
     stack.callback(process.terminate)
-    made, alone = (process.stderr.readline().strip() for _ in range(2))
-    serving = next(line.strip() for line in process.stderr if line.startswith("Serving"))
+    made = process.stderr.readline().strip()
+    alone, serving = (next(line for line in process.stderr if line.startswith(word)) for word in ("No op", "Serving"))
     file = Path(made.partition(" is in ")[2])
 
     with Client(router_url=serving.split()[-1], api_key=file.read_text()) as client:

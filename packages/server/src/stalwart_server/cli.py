@@ -42,8 +42,7 @@ def main(argv: list[str]) -> int:
     if options.file and (options.rules or options.tools or options.kinds):
         parser.error("an agent.yaml names its own tools and rules: give it, or --tools and --rules")
     api, operator = running.api_token(), options.operator_token or os.environ.get("QLS_OPERATOR_TOKEN")
-    if not Tokens(api, operator).has_operator:
-        tell("No operator token is set, so nobody can approve, roll back or set rules here: see --operator-token")
+    tokens = Tokens(api, operator)
     os.environ.pop("QLS_ROUTER_URL", None)  # This is the router, and its own agent needs no other.
     with ExitStack() as stack:
         listener, agent = stack.enter_context(running.listen(options.host, options.port)), None
@@ -60,6 +59,8 @@ def main(argv: list[str]) -> int:
         app = create_app(storage, api_token=api, operator_token=operator, agent=agent, hosts=hosts, compiled=SAVED)
         if options.rules or options.tools or options.kinds:
             _register(app.state.service.router, options)
+        if not tokens.has_operator:
+            tell("No operator token is set, so nobody can approve, roll back or set rules here: see --operator-token")
         with suppress(KeyboardInterrupt):
             running.serve(app, listener)
     return 0

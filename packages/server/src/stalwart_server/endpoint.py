@@ -160,6 +160,7 @@ def problem(status: int, told: Problem, headers: Any = None) -> Response:
     return Response(encode(told), status, headers or usual.get(status), "application/json")
 
 
-async def _http_problem(_: Request, error: HTTPException) -> Response:
-    message = "there is no such route: /openapi.json lists them" if error.status_code in (404, 405) else error.detail
+async def _http_problem(request: Request, error: HTTPException) -> Response:
+    missing = {404: "there is no such route", 405: f"this route takes no {request.method}"}.get(error.status_code)
+    message = f"{missing}: /openapi.json lists the routes" if missing else error.detail
     return problem(error.status_code, Problem("UsageError", message), error.headers)

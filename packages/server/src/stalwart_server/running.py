@@ -36,7 +36,8 @@ def listen(host: str, port: int) -> socket.socket:
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
     except OSError as cause:
-        raise UsageError(f"cannot listen on {host}:{port} ({cause}): choose another with --port or --host") from None
+        why = str(cause.strerror).partition(" (while")[0]
+        raise UsageError(f"cannot listen on {host}:{port} ({why}): choose another with --port or --host") from None
 
 
 def serve(app: ASGIApp, listener: socket.socket) -> None:

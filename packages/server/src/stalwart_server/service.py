@@ -74,7 +74,7 @@ class Desk:
             self.rail.approve(id, by=by, roles=roles)
         else:
             self.rail.decline(id, by=by)
-        asked = self.rail._ledger.question(id)
+        asked = self.rail.ledger.question(id)
         thread = self.thread_of(asked.session) if asked else None
         reply = None if thread is None else self.thread(thread).resume()
         status = self.rail.status(id)

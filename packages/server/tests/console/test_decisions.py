@@ -12,6 +12,7 @@ from stalwart_agents.ledger.tables import audit
 from stalwart_agents.rollback import rollback
 from stalwart_server.console import tally
 from stalwart_server.console.chart import PERIODS
+from stalwart_server.console.tables import mentions
 
 LINKS = r'href="/console/decisions/(\d+)"'
 CONTEXT = {"turns": ["Refund 480 on order 4411."], "session": "chat-1", "user": "u-17"}
@@ -119,3 +120,14 @@ def test_refusals_made_up_tools_and_cancellations_are_explained(replica, guardra
     assert "a tool not in the list" in operator.read(f"decisions/find?id={made_up}")
     assert "cancelled by a rollback" in operator.read(f"decisions/find?id={cancelled}")
     assert totals(operator.get("decisions?tool=?").text) == [0, 0, 2]
+
+
+def test_a_decision_is_found_by_the_index_and_also_where_that_lacks_it(replica, guardrail, database):
+    operator, rail = replica(database), guardrail(database)
+    first, _ = (rail.check_call(refund(amount), CONTEXT).decision_id for amount in (5000, 6000))
+    found = operator.get(f"decisions/find?id={first[:8]}").url.path
+
+    with operator.service.store.transaction("test") as transaction:
+        assert (first, 1) in transaction.execute(sa.delete(mentions).returning(mentions))
+
+    assert operator.get(f"decisions/find?id={first}").url.path == found == "/console/decisions/1"

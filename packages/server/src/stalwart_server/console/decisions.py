@@ -87,9 +87,13 @@ def find(visit: Visit, id: str) -> Response:
     if len(id) < 8 or not (id.isascii() and id.isalnum()):
         raise HTTPException(400, "give a verdict's `decision_id`, or at least its first 8 characters")
     made = sa.select(audit.c.id).where(audit.c.event == "decision", audit.c.body.contains(f'"decision_id":"{id}'))
-    if not (found := visit.read(made.order_by(audit.c.id.desc()).limit(1))):
-        raise HTTPException(404, f"no decision in this database has an id that starts with `{id}`")
-    return RedirectResponse(url_of(visit.request, f"decisions/{found[0].id}"), 303)
+    indexed = made.where(audit.c.id.in_(sa.select(mentions.c.event).where(mentions.c.question.between(id, id + "z"))))
+    catch_up(visit.service.store, COUNTS_FOR)
+    # The index lacks what is yet to be counted, and what a release that indexed no ids has counted.
+    for query in (indexed, made):
+        if found := visit.read(query.order_by(audit.c.id.desc()).limit(1)):
+            return RedirectResponse(url_of(visit.request, f"decisions/{found[0].id}"), 303)
+    raise HTTPException(404, f"no decision in this database has an id that starts with `{id}`")
 
 
 @router.get("/decisions/{number}")

@@ -32,7 +32,7 @@ tallies = sa.Table(
     sqlite_with_rowid=False,
 )
 
-#: The trail's events about each confirmation.
+#: The trail's events about each confirmation, and each decision's own event under its id.
 mentions = sa.Table(
     "stalwart_console_mentions",
     metadata,

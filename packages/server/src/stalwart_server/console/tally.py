@@ -14,7 +14,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from stalwart_agents import StorageError
 from stalwart_agents.ledger.tables import audit
 from stalwart_agents.store import Store
-from stalwart_agents.store.database import TIMEOUT
+from stalwart_agents.store.database import TIMEOUT, Prepared
 from stalwart_server.console.tables import counted, mentions, tallies
 from stalwart_server.console.text import clipped, visible
 from stalwart_server.endpoint import logger
@@ -24,13 +24,16 @@ BLOCK = 4096
 #: Seconds between counts, and after which an id that is missing from the trail will never come.
 EVERY, SETTLED = 10, 4 * TIMEOUT
 
+_MENTION = Prepared(sa.insert(mentions))
+
 
 class Brief(msgspec.Struct, gc=False):
-    """As much of an event as is counted. All but a decision have the defaults."""
+    """As much of an event as is counted. Only a decision has `decision`."""
 
     tool: str = ""
     rule: str = ""
     decision: str = ""
+    decision_id: str | None = None
     question: str | None = None
 
     @property
@@ -85,6 +88,7 @@ def _count(store: Store, rows: list[Any], last: int) -> None:
         event = read_brief(body)
         if event.decision:
             ids.setdefault((int(at // 3600), id // BLOCK, event.sort), []).append(id)
+            about.append({"question": event.decision_id, "event": id})
         if event.question:
             about.append({"question": event.question, "event": id})
     sums = [
@@ -100,7 +104,7 @@ def _count(store: Store, rows: list[Any], last: int) -> None:
         if sums:
             transaction.execute(insert.on_conflict_do_update(index_elements=tallies.primary_key, set_=more), sums)
         if about:
-            transaction.execute(sa.insert(mentions), about)
+            transaction.execute(_MENTION, about)
 
 
 @asynccontextmanager
