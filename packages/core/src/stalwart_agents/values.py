@@ -1,7 +1,7 @@
 """JSON values held exactly: whole numbers as `int`, all others as `Decimal`, never as `float`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, time
 from decimal import Context, Decimal
 from enum import Enum
@@ -104,6 +104,18 @@ def as_number(value: object) -> Number | None:
     if type(value) is str and _DIGITS.fullmatch(value):
         return Decimal(value)
     return None
+
+
+def follow(value: Any, steps: Iterable[str]) -> Any:
+    """Give what a path of field names and list positions leads to, or raise `LookupError`."""
+    for step in steps:
+        if isinstance(value, list) and step.isdecimal():
+            value = value[int(step)]
+        elif isinstance(value, dict):
+            value = value[step]
+        else:
+            raise LookupError(step)
+    return value
 
 
 def path_text(path: list[str | int]) -> str:

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from stalwart_agents import RuleSheetError
-from stalwart_agents.guardrails import facts
+from stalwart_agents.guardrails import voiding
 from stalwart_agents.rules.lint import lint
 
 ME = {"me": {"from": "find_customer_*", "first": True}}
@@ -106,13 +106,13 @@ def test_a_fact_is_the_same_however_often_it_was_read_on_the_way(ruled, seed):
 
 @pytest.mark.parametrize("returned", ["ok", OPEN])
 def test_a_check_does_not_look_again_at_settled_writes(ruled, monkeypatch, returned):
-    desk, looked, over_before = ruled(OPEN_ONLY, facts=ORDER), [], facts._over_before
+    desk, looked, over_before = ruled(OPEN_ONLY, facts=ORDER), [], voiding._over_before
     desk.run("get_order", OPEN, order_id="A")
     for amount in range(100):
         desk.run("issue_refund", returned, order_id="A", amount=amount)
         if returned == "ok":
             desk.run("get_order", OPEN, order_id="A")
-    monkeypatch.setattr(facts, "_over_before", lambda *pair: looked.append(pair) or over_before(*pair))
+    monkeypatch.setattr(voiding, "_over_before", lambda *pair: looked.append(pair) or over_before(*pair))
 
     assert desk.answer("issue_refund", order_id="A") == "allow"
     assert 0 < len(looked) < 5

@@ -90,13 +90,13 @@ class Clerk:
             self._decider.catch_up(case, commit=True)
             yield case
 
-    def settle(self, entry: Entry, outcome: Outcome, result: Result | None, judge: Judge) -> None:
+    def settle(self, entry: Entry, outcome: Outcome, result: Result | None, judge: Judge, *, index: bool) -> None:
         tool = judge.policy.catalogue.tools.get(entry.tool)
         if outcome == "ran" and result is not None and is_error(result, tool):
             outcome = "unknown"
         with self._open(entry.session) as session:
             self._ledger.settle(session, entry, outcome, result, tool)
-            if judge.grounds:
+            if index and judge.grounds:
                 session.index_ahead()
             if self._recorder.on:
                 self._recorder.outcome(session, entry, outcome, self._clock())

@@ -1,28 +1,18 @@
 """Facts that tools establish, read from the calls that a session admitted."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import product
-from math import prod
-from operator import attrgetter
 from typing import Any
 
+from stalwart_agents.guardrails.voiding import VoidedError, Wanted, freshest, has_arguments
 from stalwart_agents.ledger import Entry, Session
-from stalwart_agents.ledger.history import MAX_KEYS, calls_to, keys_of
+from stalwart_agents.ledger.history import calls_to
 from stalwart_agents.rules.conditions import MissingFact, Undecidable
 from stalwart_agents.rules.policy import BoundFact, BoundRule, Policy
-from stalwart_agents.rules.rulebook import Fact
-from stalwart_agents.values import Json
+from stalwart_agents.values import Json, follow
 
-#: The arguments that an earlier call must have had, by its names for them.
-Wanted = Sequence[tuple[str, Json]]
-
-# Seconds after which a write whose outcome was never reported is taken to be over.
-_IN_FLIGHT = 600
-_SEQ = attrgetter("seq")
 # A name's first word, less the letter that its participle changes. Shorter stems match words of other meanings.
 _VERB = re.compile("([A-Za-z][a-z]{4,})[a-z]")
 
@@ -68,7 +58,7 @@ def _candidates(session: Session, tools: frozenset[str], wanted: Wanted) -> list
 
 
 def _succeeded(entry: Entry, wanted: Wanted, user: str | None) -> bool:
-    return entry.outcome == "ran" and entry.undo is None and entry.user in (None, user) and _has(entry, wanted)
+    return entry.outcome == "ran" and entry.undo is None and entry.user in (None, user) and has_arguments(entry, wanted)
 
 
 def says_no(tool: str, result: Json) -> bool:
@@ -80,16 +70,6 @@ def says_no(tool: str, result: Json) -> bool:
     verb = _VERB.match(tool.rpartition("__")[2].rpartition(".")[2]) if denied else None
     participle = verb and f"(?<![a-z])(?<!not_){verb[1].lower()}[a-z]{{0,3}}d[oa]?$"
     return any(re.search(participle, name) for name in denied) if participle else False
-
-
-def _has(entry: Entry, wanted: Wanted) -> bool:
-    return all(_same_value(entry.arguments.get(name), value) for name, value in wanted)
-
-
-def _same_value(theirs: Json, ours: Json) -> bool:
-    if type(theirs) is type(ours):
-        return theirs == ours
-    return {type(theirs), type(ours)} == {str, int} and str(theirs) == str(ours)
 
 
 def call_first(tools: Iterable[str], wanted: Wanted) -> str:
@@ -125,8 +105,12 @@ def _value(bound: BoundFact, session: Session, wanted: Wanted, user: str | None,
         source = success(session, bound.tools, wanted, user)
     if source is None or source.result is None:
         raise NeedsCall(fact.name, f"`{fact.name}` is not known yet: {call_first(_readers(bound, policy), wanted)}")
-    if wanted and not fact.first:
-        source = _freshest(source, bound, session, wanted, policy)
+    if not fact.first:
+        try:
+            source = freshest(source, fact, session, wanted, policy)
+        except VoidedError as void:
+            cure = call_first(_readers(bound, policy), wanted).replace(" first", " again")
+            raise NeedsCall(fact.name, f"`{void.write.tool}` may have changed `{fact.name}`: {cure}") from None
     return _field(source, fact.field)
 
 
@@ -143,123 +127,15 @@ def _first(bound: BoundFact, session: Session, wanted: Wanted, user: str | None)
 
 
 def _field(source: Entry, path: Sequence[str]) -> Any:
-    value = source.result.value if source.result else None
-    for step in path:
-        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        elif isinstance(value, dict) and step in value:
-            value = value[step]
-        else:
-            raise Undecidable(f"what `{source.tool}` returned has no field {'.'.join(path)}")
-    return value
+    try:
+        return follow(source.result.value if source.result else None, path)
+    except LookupError:
+        raise Undecidable(f"what `{source.tool}` returned has no field {'.'.join(path)}") from None
 
 
 def _readers(bound: BoundFact, policy: Policy) -> Iterable[str]:
     """Give the tools to suggest for establishing a fact: never a write, where a read would do."""
     return [name for name in bound.tools if policy.catalogue.tools[name].kind == "read"] or bound.tools
-
-
-class _Writes:
-    """A session's writes, filed under the values that they give for one fact's key."""
-
-    def __init__(self, fact: Fact) -> None:
-        pairs = fact.same or [(fact.by or "", fact.by or "")]
-        self._spellings = [{ours, theirs, ours + "s"} for ours, theirs in pairs]
-        self._cursor = 0
-        #: None stands for a part of the key that the write leaves open.
-        self._filed: dict[tuple[str | None, ...], list[Entry]] = {}
-        #: Writes with too many values to file, which are taken to share every key.
-        self._sweeping: list[Entry] = []
-        self.trails: dict[str, _Trail] = {}
-
-    def sharing(self, session: Session, wanted: Wanted, since: int) -> list[Entry]:
-        """Give the writes from one `seq` on that name some of a key, and no other value for any part of it."""
-        for entry in session.entries[self._cursor :]:
-            if entry.kind != "read":
-                self._file(entry)
-        self._cursor = len(session.entries)
-        parts: list[list[str | None]] = [[*keys_of(value), None] for _, value in wanted]
-        keys = product(*parts) if prod(map(len, parts)) <= MAX_KEYS else self._filed
-        lists = [self._sweeping, *(self._filed[key] for key in keys if key in self._filed)]
-        found = {each.seq: each for entries in lists for each in entries[bisect_left(entries, since, key=_SEQ) :]}
-        return sorted(found.values(), key=_SEQ)
-
-    def _file(self, write: Entry) -> None:
-        # A value deep inside an argument may be the key, but is too doubtful to show that another record is meant.
-        parts = [
-            {*_keys_under(names, write.arguments), *([] if any(map(write.arguments.get, names)) else [None])}
-            for names in self._spellings
-        ]
-        if prod(map(len, parts)) > MAX_KEYS:
-            self._sweeping.append(write)
-            return
-        for key in product(*parts):
-            if key.count(None) < len(key):
-                self._filed.setdefault(key, []).append(write)
-
-
-def _keys_under(names: set[str], value: Json) -> Iterator[str]:
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            yield from keys_of(inner) if name in names else _keys_under(names, inner)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _keys_under(names, item)
-
-
-class _Trail:
-    """How far one record has been followed, so that a write that is settled is looked at once."""
-
-    def __init__(self, read: Entry) -> None:
-        #: The call that set the fact, and the latest write to have restated it.
-        self.read = self.latest = read
-        self.since = 0
-        #: The writes that may yet void it.
-        self.open: list[Entry] = []
-
-
-def _freshest(read: Entry, bound: BoundFact, session: Session, wanted: Wanted, policy: Policy) -> Entry:
-    """Follow a fact through the writes that share its key: each voids it, unless it returns a fresh one."""
-    writes: _Writes = session.view(("writes", policy.version, bound.fact.name), lambda: _Writes(bound.fact))
-    trail = writes.trails.get(name := repr(wanted))
-    if trail is None or not (trail.read is read or _over_before(trail.latest, read)):
-        trail = writes.trails[name] = _Trail(read)
-    elif trail.read is not read:
-        trail.read = trail.latest = read
-    if trail.since < len(session.entries):
-        trail.open += writes.sharing(session, wanted, trail.since)
-        trail.since = len(session.entries)
-    source, unsettled = trail.latest, []
-    for write in trail.open:
-        if write.outcome == "failed" or write is read:
-            continue
-        if _over_before(write, read):
-            unsettled += [] if write.outcome == "ran" else [write]
-        elif _over_before(source, write) and _restates(write, source, wanted):
-            source = write
-        else:
-            cure = call_first(_readers(bound, policy), wanted).replace(" first", " again")
-            raise NeedsCall(bound.fact.name, f"`{write.tool}` may have changed `{bound.fact.name}`: {cure}")
-    trail.latest, trail.open = source, unsettled
-    return source
-
-
-def _over_before(earlier: Entry, later: Entry) -> bool:
-    """Say whether one call had finished before another was admitted. Calls made in parallel have not."""
-    if earlier.outcome == "pending":
-        return earlier.seq < later.seq and later.at - earlier.at > _IN_FLIGHT
-    return earlier.settled <= later.seq
-
-
-def _restates(write: Entry, source: Entry, wanted: Wanted) -> bool:
-    """Say whether a write returned the same record afresh: its key, and every field that it had before."""
-    new, old = (entry.result.value if entry.result else None for entry in (write, source))
-    if write.outcome != "ran" or not isinstance(new, dict) or not isinstance(old, dict):
-        return False
-    keyed = all(
-        any(_same_value(old[name], value) and new.get(name) == old[name] for name in old) for _, value in wanted
-    )
-    return keyed and new.keys() >= old.keys() and _has(write, wanted)
 
 
 class _Table(Mapping[Any, Any]):

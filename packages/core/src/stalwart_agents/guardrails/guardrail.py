@@ -233,11 +233,14 @@ class Guardrail:
         verdict: Verdict | CallRecord,
         outcome: Literal["ran", "failed", "unknown"] = "ran",
         result: Any = _NO_RESULT,
+        *,
+        index: bool = True,
     ) -> None:
         """Report what became of an admitted call.
 
         Say `failed` only where nothing happened, since it releases the call's limits; after a timeout, say `unknown`.
         A result that is an error counts as `unknown`. An `unknown` can be settled by a later report.
+        With `index=False` it returns sooner, and the first check that traces a value pays for reading the result.
 
         Raises:
             StorageError: the database is down. The call stays in doubt until it is reported again.
@@ -247,7 +250,7 @@ class Guardrail:
                 return
             raise UsageError("`ran` takes a verdict of `check_call` that could proceed: no other call was admitted")
         value = None if result is _NO_RESULT else read_result(result)
-        self._clerk.settle(verdict.ticket, one_of(outcome, _OUTCOMES, "outcome"), value, self._rules.judge)
+        self._clerk.settle(verdict.ticket, one_of(outcome, _OUTCOMES, "outcome"), value, self._rules.judge, index=index)
 
     def raised(self, verdict: Verdict, error: BaseException) -> None:
         """Report that an admitted call raised. Only `NothingHappened` is a known failure; all else leaves a doubt."""
