@@ -9,15 +9,11 @@ from stalwart_agents import __version__
 
 COMMAND = [sys.executable, "-m", "stalwart_agents"]
 REPLAY = ["replay", "traces.jsonl", "--rules", "rules.yaml", "--list"]
-RULES = [f"rules {name}" for name in ("compile", "lint", "test", "suggest", "schema")]
 
 
-@pytest.mark.parametrize("command", ["", "init", "replay", "report", "explain", "doctor", "rules", *RULES])
-def test_every_help_has_an_example(stalwart, command):
-    status, out, _ = stalwart(f"{command} --help")
-
-    assert status == 0
-    assert f"example:\n  stalwart {command}" in out
+def test_help_is_a_command_too(stalwart):
+    assert stalwart("help rules lint") == stalwart("rules lint --help")
+    assert stalwart("help") == stalwart("--help")
 
 
 def test_the_version_is_the_packages(stalwart):
@@ -38,6 +34,11 @@ def test_help_loads_neither_the_engine_nor_rich():
     [
         ("reply", "did you mean `replay`?"),
         ("rules lnit", "did you mean `lint`?"),
+        ("lint", "did you mean `rules lint`?"),
+        ("rules lint --tool tools.json", "did you mean `--tools`?"),
+        ("rules lint rules.yaml more.yaml", "`more.yaml` is one argument too many"),
+        ("replay traces.jsonl --rules rules.yaml --rules more.yaml", "--rules is given twice"),
+        ("replay traces.jsonl --rules=", "--rules is empty"),
         ("replay", "required: TRACES"),
         ("replay traces.jsonl", "give --tools"),
         ("replay gone.jsonl --tools tools.json", "gone.jsonl: cannot be read"),

@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 
 import pytest
 
@@ -94,6 +96,51 @@ def test_a_sheet_with_no_tests_does_not_pass(stalwart, shop):
 
     assert status == 1
     assert "has no tests" in err
+
+
+@pytest.mark.parametrize(
+    ("given", "sheets"),
+    [
+        ("", ["rules.yaml"]),
+        ("tool_kinds.yaml", ["rules.yaml"]),
+        ("tools.json rules.yaml other/rules.yaml tool_kinds.yaml", ["rules.yaml", "other/rules.yaml"]),
+        ("other/tools.json elsewhere/tools.json", ["other/rules.yaml"]),
+        ("elsewhere/tools.json --tools elsewhere/tools.json", ["rules.yaml"]),
+        ("other/rules.yaml ./tools.json --tools shop=tools.json", ["other/rules.yaml"]),
+    ],
+)
+def test_each_sheet_that_some_files_bear_on_is_checked_once(stalwart, shop, given, sheets):
+    for folder in ("other", "elsewhere"):
+        (shop / folder).mkdir()
+        shutil.copy("tools.json", folder)
+    (shop / "other" / "rules.yaml").write_text("- { action: cancel_order, never: true }")
+
+    ran = stalwart(f"rules check {given} --json")
+
+    assert [each["file"] for each in ran.json["sheets"]] == sheets
+    assert ran.status == 0
+
+
+def test_a_check_goes_on_past_a_bad_sheet_and_never_skips_tests(stalwart, shop):
+    (shop / "bad.yaml").write_text("- { action: issue_refnud, never: true }")
+    (shop / "loose.yaml").write_text("- { action: send_email, allow: true, ground: none }")
+
+    status, out, err = stalwart("rules check bad.yaml loose.yaml rules.yaml")
+
+    assert (status, "bad.yaml:1" in err, "[ground-none]" in out, "5 of 5 tests passed" in out) == (2, True, True, True)
+    assert stalwart("rules check loose.yaml rules.yaml").status == 1
+    (shop / "tools.json").unlink()
+    assert stalwart("rules check").status == 2
+
+
+def test_init_tells_a_script_what_it_found_and_its_next_step_works(stalwart, shop):
+    (shop / "mine.py").write_text("def get_loan(loan_id: str): ...\ndef loans(action: str): ...\n")
+
+    found = stalwart("init mine.py --out new --json").json
+
+    assert (found["kinds"], found["in_doubt"]) == ({"get_loan": "read", "loans": "write"}, ["loans"])
+    (step,) = re.findall(r"# +stalwart (.+)", (shop / found["files"][1]).read_text())
+    assert "2 of 2 tests passed" in stalwart(step).out
 
 
 def test_init_writes_files_that_work_with_the_schema_beside_them(stalwart, shop):

@@ -40,6 +40,7 @@ def test_the_suggestions_compile_and_lint_when_uncommented(catalogue):
 
     assert {"issue_refund:allow", "set_password:requires_confirmation"} < {rule.name for rule in policy.book.rules}
     assert [finding for finding in lint(policy) if finding.severity != "note"] == []
+    assert [each.failure for each in run_sheet_tests(uncommented(draft_rules(catalogue)), catalogue)] == [None, None]
 
 
 def test_a_guess_comes_first():

@@ -6,35 +6,9 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from stalwart_agents.cli.commands import dispatch
-from stalwart_agents.cli.output import tell
-from stalwart_agents.errors import StalwartError
-
-_COMMANDS = {
-    "init": ("init:main", "draft tool_kinds.yaml and rules.yaml for your tools"),
-    "rules": ("rules:main", "compile, lint and test a rule sheet, or have rules suggested"),
-    "replay": ("replay:main", "show what would have been allowed, asked or refused in past conversations"),
-    "report": ("report:main", "sum the decision log by rule and by tool"),
-    "explain": ("explain:main", "say why one decision was made"),
-    "audit": ("storage:audit", "export the audit trail of a ledger in a database"),
-    "prune": ("storage:prune", "delete what a ledger in a database no longer needs"),
-    "doctor": ("doctor:main", "check this installation"),
-}
-_EXTRAS = {
-    "gateway": ("mcp", "guard MCP servers, with no Python to write"),
-    "mcp": ("mcp", "help your AI assistant write the guardrail"),
-    "hunt": ("verify", "find the faults in a policy"),
-    "check": ("verify", "check a certificate"),
-    "forest": ("forest", "verify a random forest"),
-    "sources": ("dialogue", "index documents, and answer from them"),
-    "wordings": ("dialogue", "find wordings that reach the wrong tool"),
-    "catalogue": ("client", "import tools, and list or restore their versions"),
-    "verify": ("agent", "verify an agent.yaml and its tools' code"),
-    "chat": ("agent", "talk to an agent in the terminal"),
-    "serve": ("server", "serve the shared router and the console"),
-}
-_ABOUT = "Check every tool call that an LLM agent proposes, before it runs."
-_EXAMPLE = "stalwart replay traces.jsonl --tools tools.json --rules rules.yaml"
+from stalwart_agents.cli.groups import STALWART
+from stalwart_agents.cli.output import tell, tell_error
+from stalwart_agents.errors import NotVerified, StalwartError
 
 # What a shell reports for SIGINT and SIGPIPE.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -56,9 +30,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         _drop_output()
         return _PIPE_CLOSED
     except OSError as error:
-        tell(f"stalwart: {error.filename or 'the output failed'}: {error.strerror}")
         if error.filename is None:
+            tell(f"stalwart: {error.strerror or error}")
             _drop_output()
+        else:
+            tell(f"stalwart: {error.filename}: {error.strerror}: check the path and its permissions")
         return 2
     except Exception:  # noqa: BLE001 - a fault of ours must not exit with 1, which a script takes for a finding
         sys.excepthook(*sys.exc_info())
@@ -68,12 +44,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: list[str]) -> int:
     try:
-        return dispatch("stalwart", argv, _COMMANDS, _EXTRAS, group="stalwart.commands", about=_ABOUT, example=_EXAMPLE)
+        return STALWART(argv)
     except SystemExit as stop:  # How argparse ends, after help or a mistake.
         return stop.code if isinstance(stop.code, int) else 2
-    except StalwartError as error:
-        tell(f"stalwart: {error}")
-        return 2
+    except (StalwartError, ImportError) as error:  # The absence of an extra is an ImportError that says the cure.
+        tell_error(error)
+        return 1 if isinstance(error, NotVerified) else 2
 
 
 def _drop_output() -> None:

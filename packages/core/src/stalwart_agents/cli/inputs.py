@@ -120,8 +120,20 @@ def find_catalogue(options: Namespace, sheet: str | None) -> Catalogue | None:
 def need_catalogue(options: Namespace, sheet: str | None) -> Catalogue:
     catalogue = find_catalogue(options, sheet)
     if catalogue is None:
-        raise UsageError(f"this needs the tools: give --tools FILE, or keep {TOOLS} beside the rule sheet")
+        raise UsageError(f"this needs the tools: give --tools FILE, or keep {TOOLS} beside {sheet or 'the rule sheet'}")
     return catalogue
+
+
+def sheets_for(files: Sequence[Path], options: Namespace) -> list[str]:
+    """Give the sheets among some files, and those that use the others as their tools or kinds."""
+    named = [*(_server_and_file(each)[1] for each in options.tools or ()), *filter(None, [options.kinds])]
+    shared = [file for file in files if file.resolve() in {Path(each).resolve() for each in named}]
+    sheets = [file.with_name(SHEET) if file.name in (TOOLS, KINDS) else file for file in files if file not in shared]
+    # A tools.json with no sheet beside it is someone else's.
+    sheets = [sheet for sheet in sheets if sheet in files or sheet.exists()]
+    if not files or (shared and not any(sheet in files for sheet in sheets)):
+        sheets.append(Path(SHEET))
+    return list(dict.fromkeys(map(str, sheets)))
 
 
 def _beside(sheet: str | None, name: str) -> str | None:

@@ -4,6 +4,8 @@ import re
 import sys
 from collections.abc import Mapping
 
+from stalwart_agents.errors import NotVerified
+
 _NOT_ASCII = re.compile(r"[^ -~]")
 _COLOURS = {"allowed": "green", "asked": "yellow", "refused": "red"}
 _UNLIMITED = 100_000
@@ -24,11 +26,18 @@ def tell(line: object) -> None:
     print(visible(line), file=sys.stderr)
 
 
+def tell_error(error: Exception) -> None:
+    """Print an error with its notes. Only `NotVerified` has lines of its own, one for each finding."""
+    text = f"stalwart: {error}"
+    for line in (*(text.splitlines() if isinstance(error, NotVerified) else [text]), *getattr(error, "__notes__", ())):
+        tell(line)
+
+
 def say_json(document: object) -> None:
     """Print JSON in ASCII, which reads the same on any console."""
     import json
 
-    print(json.dumps(document))
+    print(json.dumps(document, default=float))  # Numbers that were read from a file are decimals.
 
 
 def counted(number: int, noun: str) -> str:

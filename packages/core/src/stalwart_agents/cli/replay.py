@@ -21,7 +21,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--rules", metavar="FILE", help="the rule sheet (default: none, so every write is asked about)")
     parser.add_argument("--list", action="store_true", help="also list each call that was asked about or refused")
     parser.add_json()
-    options = parser.parse_intermixed_args(argv)
+    options = parser.parse_args(argv)
     catalogue = inputs.need_catalogue(options, options.rules)
 
     summary = Summary()

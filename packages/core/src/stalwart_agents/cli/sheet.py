@@ -1,13 +1,15 @@
-"""`stalwart rules compile`, `lint`, `test` and `schema`."""
+"""`stalwart rules compile`, `lint`, `test`, `check` and `schema`."""
 
 import json
+from pathlib import Path
 from typing import Any
 
+from stalwart_agents.catalogue import Catalogue
 from stalwart_agents.cli import inputs
 from stalwart_agents.cli.commands import Parser
-from stalwart_agents.cli.output import counted, say, say_json, tell
-from stalwart_agents.errors import Location, RuleSheetError
-from stalwart_agents.files import read_text
+from stalwart_agents.cli.output import counted, say, say_json, tell, tell_error
+from stalwart_agents.errors import Location, RuleSheetError, StalwartError
+from stalwart_agents.files import Node, read_text
 from stalwart_agents.guardrails.sheet_tests import run_sheet_tests
 from stalwart_agents.replay.draft import sheet_schema
 from stalwart_agents.rules import lint
@@ -21,7 +23,9 @@ _NO_TOOLS = "No tools were given, so the names of tools and arguments were not c
 def _parser(command: str, about: str) -> Parser:
     name = f"stalwart rules {command}"
     parser = Parser(name, about, example=f"{name} rules.yaml --tools tools.json")
-    parser.add_argument("sheet", nargs="?", default=inputs.SHEET, metavar="SHEET", help="default: %(default)s")
+    parser.add_argument(
+        "sheet", nargs="?", default=inputs.SHEET, metavar="SHEET", help="the sheet (default: %(default)s)"
+    )
     inputs.add_tools(parser)
     parser.add_json()
     return parser
@@ -63,46 +67,81 @@ def lint_sheet(argv: list[str]) -> int:
     about = "Find what is legal in a sheet but probably not meant. A warning exits with 1; notes alone with 0."
     options = _parser("lint", about).parse_args(argv)
     sheet = load_sheet(options.sheet)
-    catalogue = inputs.find_catalogue(options, options.sheet)
+    linted = _lint(options.sheet, sheet, inputs.find_catalogue(options, options.sheet), quiet=options.json)
+    if options.json:
+        say_json(linted)
+    return int(linted["warnings"] > 0)
+
+
+def run_tests(argv: list[str]) -> int:
+    about = "Run the tests in a sheet. A failure, or a sheet with none, exits with 1."
+    options = _parser("test", about).parse_args(argv)
+    sheet = load_sheet(options.sheet)
+    tested = _test(options.sheet, sheet, inputs.need_catalogue(options, options.sheet), quiet=options.json)
+    if options.json:
+        say_json(tested)
+    if not tested["tests"]:
+        example = "{call: {tool: NAME, arguments: {...}}, expect: confirm}"
+        tell(f"{options.sheet} has no tests: under `tests:`, list some such as {example}")
+    return int(tested["failed"] > 0 or not tested["tests"])
+
+
+def check_sheets(argv: list[str]) -> int:
+    about = (
+        "Lint each sheet, and run its tests if it has any. A warning or a failed test exits with 1.\n"
+        f"A file of tools or kinds stands for the {inputs.SHEET} that uses it, so you can give whichever files changed."
+    )
+    parser = Parser("stalwart rules check", about, example="stalwart rules check rules.yaml tool_kinds.yaml")
+    told = f"a sheet, its tools or their kinds (default: {inputs.SHEET})"
+    parser.add_argument("files", nargs="*", type=Path, metavar="FILE", help=told)
+    inputs.add_tools(parser)
+    parser.add_json()
+    options = parser.parse_args(argv)
+    status, checked = 0, []
+    for file in inputs.sheets_for(options.files, options):
+        try:
+            sheet = load_sheet(file)
+            catalogue = (inputs.need_catalogue if read_sheet(sheet).tests else inputs.find_catalogue)(options, file)
+            found = _lint(file, sheet, catalogue, quiet=options.json)
+            found |= _test(file, sheet, catalogue, quiet=options.json)
+            status = max(status, int(found["warnings"] + found["failed"] > 0))
+        except StalwartError as error:  # The other sheets are still worth hearing about.
+            tell_error(error)
+            status, found = 2, {"error": str(error)}
+        checked.append({"file": file, **found})
+    if options.json:
+        say_json({"sheets": checked})
+    return status
+
+
+def _lint(file: str, sheet: Node, catalogue: Catalogue | None, *, quiet: bool) -> dict[str, Any]:
     findings = lint.lint(Policy(sheet, catalogue)) if catalogue else list(lint.lint_sheet(read_sheet(sheet)))
     warnings = sum(finding.severity != "note" for finding in findings)
     if catalogue is None:
         tell(_NO_TOOLS)
-    if options.json:
-        listed = [
-            {"severity": each.severity, "code": each.code, "message": each.message, **_place(each.at)}
-            for each in findings
-        ]
-        say_json({"tools": catalogue and len(catalogue.tools), "findings": listed})
-    else:
+    if not quiet:
         for finding in findings:
             say(finding)
-        say(f"{options.sheet}: {counted(warnings, 'warning')}, {counted(len(findings) - warnings, 'note')}.")
-    return int(warnings > 0)
+        say(f"{file}: {counted(warnings, 'warning')}, {counted(len(findings) - warnings, 'note')}.")
+    listed = [
+        {"severity": each.severity, "code": each.code, "message": each.message, **_place(each.at)} for each in findings
+    ]
+    return {"tools": catalogue and len(catalogue.tools), "warnings": warnings, "findings": listed}
 
 
-def run_tests(argv: list[str]) -> int:
-    options = _parser("test", "Run the tests in a sheet. A failure, or a sheet with none, exits with 1.").parse_args(
-        argv
-    )
-    load_sheet(options.sheet)  # A sheet that is not there is the first thing to say.
-    outcomes = list(run_sheet_tests(options.sheet, inputs.need_catalogue(options, options.sheet)))
+def _test(file: str, sheet: Node, catalogue: Catalogue | None, *, quiet: bool) -> dict[str, Any]:
+    outcomes = list(run_sheet_tests(sheet, catalogue)) if catalogue else []
     failed = [outcome for outcome in outcomes if outcome.failure]
-    if options.json:
-        tests = [
-            {"name": test.name, **_place(test.at), "expect": test.expect}
-            | {"decision": verdict.decision, "rule": verdict.rule, "failure": failure}
-            for test, verdict, failure in outcomes
-        ]
-        say_json({"passed": len(outcomes) - len(failed), "failed": len(failed), "tests": tests})
-    elif outcomes:
+    if outcomes and not quiet:
         for test, _, failure in failed:
             say(f"{test.at}: {test.name}: {failure}")
-        say(f"{options.sheet}: {len(outcomes) - len(failed):,} of {counted(len(outcomes), 'test')} passed.")
-    if not outcomes:
-        example = "{call: {tool: NAME, arguments: {...}}, expect: confirm}"
-        tell(f"{options.sheet} has no tests: under `tests:`, list some such as {example}")
-    return int(bool(failed) or not outcomes)
+        say(f"{file}: {len(outcomes) - len(failed):,} of {counted(len(outcomes), 'test')} passed.")
+    tests = [
+        {"name": test.name, **_place(test.at), "expect": test.expect}
+        | {"decision": verdict.decision, "rule": verdict.rule, "failure": failure}
+        for test, verdict, failure in outcomes
+    ]
+    return {"passed": len(outcomes) - len(failed), "failed": len(failed), "tests": tests}
 
 
 def print_schema(argv: list[str]) -> int:

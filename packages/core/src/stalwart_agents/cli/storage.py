@@ -5,7 +5,9 @@ import json
 import os
 import sys
 from argparse import ArgumentTypeError, Namespace
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import chain, islice
 from typing import Any
 
 from stalwart_agents.cli import inputs
@@ -33,9 +35,10 @@ def audit(argv: list[str]) -> int:
     options = parser.parse_args(argv)
     from stalwart_agents.ledger.audit import read_audit
 
-    events = read_audit(
+    events: Iterator[dict[str, Any]] = read_audit(
         _storage(options), since=options.since, until=options.until, user=options.user, session=options.session
     )
+    events = chain(list(islice(events, 1)), events)  # A store that cannot be read must not leave a CSV of no rows.
     if options.csv:
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(_COLUMNS)
@@ -80,6 +83,8 @@ def _parser(name: str, about: str, example: str) -> Parser:
 
 
 def _storage(options: Namespace) -> str:
+    if options.storage and options.named:
+        raise UsageError("the database is named twice: keep one")
     storage: str | None = options.storage or options.named or os.environ.get("STALWART_STORAGE")
     if not storage:
         raise UsageError("name the ledger's database, as in sqlite:///runs.db, or set STALWART_STORAGE")

@@ -18,7 +18,7 @@ def main(argv: list[str]) -> int:
     inputs.add_traces(parser)
     parser.add_argument("--rules", metavar="FILE", help="the sheet to add to; the file is not changed")
     parser.add_json()
-    options = parser.parse_intermixed_args(argv)
+    options = parser.parse_args(argv)
     catalogue = inputs.need_catalogue(options, options.rules)
     with inputs.conversations(options.traces) as conversations:
         found = suggest(conversations, catalogue, options.rules, language=options.language)

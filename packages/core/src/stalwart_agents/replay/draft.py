@@ -22,11 +22,11 @@ _RULES_HEAD = f"""\
 # yaml-language-server: $schema={SCHEMA_FILE}
 #
 # As it stands, this sheet allows nothing: a valid read runs, and every write waits for a yes.
-# Uncomment the rules that you want and set their numbers. Then run `stalwart rules lint` and `stalwart rules test`.
-version: 1
+# Uncomment the rules that you want and set their numbers. Then lint the sheet and run its tests:
 """
 _SAMPLES: dict[str, Json] = {"string": "example", "integer": 1, "number": 1, "boolean": False, "null": None}
 _SAMPLE_DEPTH = 4
+_CEILING = 100
 
 
 def sheet_schema() -> str:
@@ -57,16 +57,19 @@ def _entry(tool: Tool) -> str:
     return f"{entry}  {comment(evidence.removesuffix(': declare its kind')[:300])}"
 
 
-def draft_rules(catalogue: Catalogue) -> str:
+def draft_rules(catalogue: Catalogue, check: str = "stalwart rules check") -> str:
     """Give a sheet with no rule in force, suggestions that fit these tools, and a first test or two."""
     usable = [tool for tool in catalogue.tools.values() if not tool.broken]
-    lines = ["", "rules:"]
-    for advice, rules in _suggestions([tool for tool in usable if tool.kind != "read"]):
+    lines = [comment(f"  {check}"), "version: 1", "", "rules:"]
+    writes = [tool for tool in usable if tool.kind != "read"]
+    for advice, rules in _suggestions(writes):
         if fitting := [f"  # - {flow(rule)}" for rule in rules if compiles(rule, catalogue)]:
             lines += [f"  {comment(advice)}", *fitting, ""]
+    # A tool with an amount or a secret comes first, since its test still passes once the suggestions are in force.
+    writes.sort(key=lambda tool: not (_with_role(tool, "amount") or _with_role(tool, "secret")))
     tests = [
         *_test([tool for tool in usable if tool.kind == "read"], catalogue, "a read runs", "allow"),
-        *_test([tool for tool in usable if tool.kind != "read"], catalogue, "a write waits for a yes", "confirm"),
+        *_test(writes, catalogue, "a write waits for a yes", "confirm"),
     ]
     return _RULES_HEAD + "\n".join([*lines, *(["tests:", *tests] if tests else []), ""])
 
@@ -101,17 +104,19 @@ def _with_role(tool: Tool, role: str) -> list[str]:
 
 
 def _ceiling(tool: Tool) -> dict[str, Json]:
-    tests = [f"{argument(name)} <= {100 * tool.arguments[name].scale}" for name in _with_role(tool, "amount")]
+    tests = [f"{argument(name)} <= {_CEILING * tool.arguments[name].scale}" for name in _with_role(tool, "amount")]
     return {"when": " and ".join(tests)} if tests else {}
 
 
 def _test(tools: list[Tool], catalogue: Catalogue, name: str, expect: str) -> list[str]:
     """Test the first of these tools for which we can make up valid arguments."""
     for tool in tools:
-        arguments = _sample({**tool.schema, "type": "object"}, _SAMPLE_DEPTH)
-        if tool.kind_by is None and catalogue.validator(tool.name).is_valid(arguments):
-            call = flow({"tool": tool.name, "arguments": arguments})
-            return [f"  - name: {name}", f"    call: {call}", f"    expect: {expect}"]
+        sample = _sample({**tool.schema, "type": "object"}, _SAMPLE_DEPTH)
+        over = {each: (_CEILING + 1) * tool.arguments[each].scale for each in _with_role(tool, "amount")}
+        for arguments in (sample | over, sample) if expect == "confirm" else (sample,):
+            if tool.kind_by is None and catalogue.validator(tool.name).is_valid(arguments):
+                call = flow({"tool": tool.name, "arguments": arguments})
+                return [f"  - name: {name}", f"    call: {call}", f"    expect: {expect}"]
     return []
 
 
