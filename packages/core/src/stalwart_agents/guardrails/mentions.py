@@ -17,6 +17,8 @@ _LONGEST_PHRASE = 300
 #: A text that mentions a value more often than this is taken, unread, to have picked it.
 MAX_MENTIONS = 500
 _ACCOUNT = re.compile(r"[a-z]{2}[0-9]{2}[a-z0-9]{11,30}")
+# A word, a number or an id, which has no other spelling. What opens like an account may have been typed in groups.
+_ONE_PIECE = re.compile(r"(?![a-z]{2}[0-9]{2})[a-z][a-z0-9_-]*|[0-9]+")
 
 
 class Mention(NamedTuple):
@@ -30,8 +32,10 @@ def _forms(evidence: Evidence, value: str) -> list[str]:
     """Give the ways of writing a value whose every piece stands somewhere in the text: usually none."""
     if len(value) > _LONGEST_PHRASE or not evidence.words:
         return []
+    if _ONE_PIECE.fullmatch(lower := value.lower()):
+        return [lower] if lower in evidence.words else []
     bare = key(value).lower()
-    forms = {value.lower().lstrip("#@"), bare}
+    forms = {lower.lstrip("#@"), bare}
     if _ACCOUNT.fullmatch(bare):
         forms.add(" ".join(bare[start : start + 4] for start in range(0, len(bare), 4)))
     return sorted(form for form in forms if (parts := pieces(form)) and all(part in evidence.words for part in parts))
@@ -113,7 +117,8 @@ def steering(case: Case, found: Source, action: Action) -> Source | None:
     """Give a result whose text supplied what the model looked up to get `found`. The look-up launders nothing."""
     evidence = case.session.evidence
     for call in found.calls:
-        if call.kind == "write":  # What a write made was not found.
+        # What a write made was not found, and no text came before the first result.
+        if call.kind == "write" or evidence.sources[0].position > call.seq:
             continue
         for value in values_in(call.arguments):
             forms = [] if value.isdecimal() and len(value) < 5 else _forms(evidence, value)
