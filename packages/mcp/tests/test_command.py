@@ -104,6 +104,7 @@ def test_the_schema_has_the_readers_words_and_admits_what_it_reads():
         (ONE + "rule: rules.yaml", 2, "did you mean `rules`"),
         (ONE + "rules:", 2, "`rules` must be text"),
         (ONE + "rules: ''", 2, "`rules` must be text"),
+        (ONE + 'rules: "C:\\01.yaml"', 2, "a null character"),
         (ONE + "version: 2", 2, "upgrade Stalwart"),
         (ONE + "mode: audit", 2, "use enforce, shadow"),
         (ONE + "storage: ${UNSET_VARIABLE}", 2, "`UNSET_VARIABLE` is empty or not set"),

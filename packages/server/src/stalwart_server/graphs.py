@@ -23,7 +23,7 @@ from stalwart_client.router.messages import decode, encode
 from stalwart_client.router.records import MemoryArchive
 from stalwart_client.router.sql import SqlArchive
 from stalwart_langgraph import arollback, rollback
-from stalwart_langgraph.failed_runs import Graph, _guarded
+from stalwart_langgraph.inspecting import Graph, guarded_nodes
 from stalwart_langgraph.messages import as_message, messages_in
 from stalwart_server import running
 from stalwart_server.access import Tokens
@@ -57,7 +57,7 @@ class ResumeServer:
         storage: str | None = None,
         hosts: Collection[str] = (),
     ) -> None:
-        self.graph, self.guard = graph, _guarded(graph)[0][2]
+        self.graph, self.guard = graph, guarded_nodes(graph)[0].guard
         if not graph.checkpointer:
             raise UsageError("a graph's threads can be served only if it is compiled with a checkpointer")
         tokens = Tokens(running.api_token(api_token), operator_token or os.environ.get("QLS_OPERATOR_TOKEN"))
@@ -90,7 +90,7 @@ def _is_async(graph: Graph) -> bool:
     """Say whether a node or a tool can only be awaited, or the checkpointer belongs to an event loop."""
     graphs = [graph, *(each for _, each in graph.get_subgraphs(recurse=True) if isinstance(each, CompiledStateGraph))]
     nodes = [node.runnable for each in graphs for node in each.builder.nodes.values()]
-    tools = [tool for _, node, _ in _guarded(graph) for tool in node.tools_by_name.values()]
+    tools = [tool for each in guarded_nodes(graph) for tool in each.node.tools_by_name.values()]
     return hasattr(graph.checkpointer, "loop") or any(getattr(each, "func", each) is None for each in (*nodes, *tools))
 
 

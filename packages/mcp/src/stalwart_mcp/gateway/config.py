@@ -116,7 +116,7 @@ def read_config(path: StrPath) -> Config:
             fields[word] = {name: _fact(fact) for name, fact in node.mapping(what).items()}
         elif word == "storage":
             url, file = _text(node, what), _text(node, what).removeprefix("sqlite:///")
-            fields[word] = url if file in (url, ":memory:") else f"sqlite:///{folder / Path(file).expanduser()}"
+            fields[word] = url if file in (url, ":memory:") else f"sqlite:///{_within(folder, file)}"
         elif word == "mode":
             fields[word] = node.choice(what, ("enforce", "shadow"))
         elif word == "watch":
@@ -228,6 +228,8 @@ def _expanded(text: str, node: Node) -> str:
             f"the environment variable `{found[1]}` is empty or not set: set it"
         )
 
+    if "\0" in text:  # Most likely from a Windows path in double quotes.
+        node.fail("this holds a null character: write it in single quotes, where `\\0` is no escape")
     return _VARIABLE.sub(value, text)
 
 
@@ -240,7 +242,11 @@ def _fact(node: Node) -> Any:
 
 
 def _path(node: Node, what: str, folder: Path) -> Path:
-    return folder / os.path.expanduser(_expanded(node.text(what), node))  # noqa: PTH111 - Path's raises for `~nobody`.
+    return _within(folder, _expanded(node.text(what), node))
+
+
+def _within(folder: Path, path: str) -> Path:
+    return folder / os.path.expanduser(path)  # noqa: PTH111 - Path's raises for `~nobody`.
 
 
 def _positive(node: Node, what: str) -> float:

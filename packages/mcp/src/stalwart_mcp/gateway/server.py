@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 import anyio
@@ -122,7 +123,8 @@ class Gateway:
             await self._report(self.rail.raised, verdict, error)
             raise
         returned = {key: result[key] for key in ("content", "structuredContent", "isError") if key in result}
-        await self._report(self.rail.ran, verdict, "ran", returned)
+        # The client is waiting, and most of what tools return is never traced.
+        await self._report(partial(self.rail.ran, index=False), verdict, "ran", returned)
         return result
 
     async def _report(self, report: Callable[..., None], *arguments: Any) -> None:
