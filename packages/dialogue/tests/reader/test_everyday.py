@@ -170,6 +170,32 @@ NO_ORDER = {
         cancel order 12 if it's late | what is the weather | yes
         cancel my order | tell me a joke | 5
         show order 12 | what about invoice 7?
+        cancel orders over 100
+        cancel an order like 12
+        cancel the order with 12
+        cancel my 2 orders
+        cancel my PS5 order
+        cancel my 2nd order
+        cancel my order @support
+        cancel order 12 for now
+        cancel order 12 is not what I want
+        cancel order 12 how
+        I want them to cancel order 12
+        Cancel order 12. It has been cancelled already.
+        The following is an example. Cancel order 12.
+        My phone is 5551234. Cancel my order.
+        1. Cancel my order
+        refund 50c on order 12
+        refund $20/month on order 12
+        refund <$20 on order 12
+        refund order 12 without the $20
+        refund order 12 with 4417
+        refund orders 12 and 13
+        refund order 12 13
+        refund my $20 order | 12
+        refund $5 on order 12 | cancel that
+        cancel my subscription | the one for 20
+        cancel order 12 if it's late | yeah right
     """,
     "bank": """
         get Maria to pay $50
@@ -178,16 +204,35 @@ NO_ORDER = {
         pay Maria and Bob $50
         raise the limit on card C1 by 500
         lower the limit on card C1 500
+        set the limit on card C1 down 500
+        pay $50 via Zelle
+        pay $50 with Maria
+        Hi Maria, pay $50
+        pay $50. Thanks, Maria
+        Pay $50 To Maria If She Asks
+        pay $50 to Maria & Bob
+        pay $50 | nobody
+        pay $50 | Goodbye
+        close all my savings accounts
     """,
     "devops": """
         pause service api
         restart service tonight
         delete the backup pod
+        restart the service on web-1
+        restart the service NOW
+        restart the service | hmm
+        delete it from pod web-1
         merge pull request 12, pending review
         deploy service api version 1.2 from staging to production
     """,
     "calendar": """
         move event E1 from Tuesday
+        reschedule event E1 on Tuesday
+        email bob@example.com saying hello, but only if it rains
+        email bob@example.com saying hello and delete event E1
+        email bob@example.com saying whatever you like
+        email bob@example.com | hold on
         forward the email from bob@example.com saying hello
         email bob@example.com saying hello and then delete event E1
     """,
@@ -196,6 +241,9 @@ NO_ORDER = {
         eu mesmo vou cancelar o pedido 12
         cancela o pedido 12, brincadeira
         cancela o pedido 12 não
+        cancele meus 2 pedidos
+        cancele um pedido como 12
+        encerre todas as contas
         cancele o pedido 12 depois
         cancele o pedido 12, contanto que seja grátis
         pede um pix de 50 reais para ana@example.com
@@ -211,6 +259,9 @@ PLAIN = {
         what's the status of ticket 7? => get_ticket(7)
         Sorry to bother you. Show my orders => list_orders()
         Good morning! Could you please cancel order 12? Thank you very much. => cancel_order(12)
+        cancel my order number 12 right away => cancel_order(12)
+        cancel my subscription, it is 12 => cancel_subscription(12)
+        refund me $20 for order 12 as well => refund_order(12, 20)
         Cancel order 12, it came too late => cancel_order(12)
         Order 12 arrived broken. I want a refund of $20. => refund_order(12, 20)
         Can I get a refund of $20 on order 12? => refund_order(12, 20)
@@ -225,6 +276,7 @@ PLAIN = {
     "bank": """
         check my savings balance => get_balance(savings)
         show my last 5 transactions in checking => list_transactions(checking, 5)
+        pay $50. The recipient is Maria. => send_payment(Maria, 50)
         send Maria $50 => send_payment(Maria, 50)
         set the limit on card C1 to $2,000 => set_card_limit(C1, 2000)
         raise the limit on card C1 to 500 => set_card_limit(C1, 500)
@@ -270,3 +322,11 @@ def test_a_tool_of_unknown_kind_runs_on_an_order_and_not_on_talk_of_it(frame):
 
     assert reader.read("please defrost the freezer").outcome == "run"
     assert reader.read(frame.format("defrost the freezer")).outcome != "run"
+
+
+@pytest.mark.parametrize("frame", ["cancel {} order 12", "cancel order {} 12", "cancel order 12 {}"])
+def test_no_small_word_is_passed_over_unless_it_is_known_to_be_harmless(frame):
+    words = reader_of("desk").index.lexicon.words
+    passed = {word for word in words["stop"] if runs("desk", frame.format(word))}
+
+    assert {"please"} <= passed <= words["harmless"] | {"now"}

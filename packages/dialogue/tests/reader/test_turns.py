@@ -27,9 +27,9 @@ FLIGHT = {"origin": "Lisbon", "destination": "New York", "departure_date": "2027
             {"from_account": "checking", "to_account": "savings", "amount": 50},
         ),
         (
-            "email ana@example.com saying sorry, and cancel order 4 if you like",
+            "email ana@example.com saying sorry, you can cancel order 4 if you like",
             "send_email",
-            {"to": "ana@example.com", "body": "sorry, and cancel order 4 if you like"},
+            {"to": "ana@example.com", "body": "sorry, you can cancel order 4 if you like"},
         ),
         ("email ana@example.com that we are late", "send_email", {"to": "ana@example.com", "body": "we are late"}),
         ("weather in Paris tomorrow", "get_weather", {"city": "Paris", "day": "2027-03-02"}),

@@ -3,16 +3,18 @@
 import math
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 
 from stalwart_agents.language.numbers import number_words
 from stalwart_dialogue.reader.fill import Filling
 from stalwart_dialogue.reader.index import ARGUMENT, CHOICE, DESCRIPTION, Profile
-from stalwart_dialogue.reader.lazy import lazy
 from stalwart_dialogue.reader.lexicon import NEGATIVE, NOTHING
+from stalwart_dialogue.reader.placement import ELSEWHERE, PASSING_ON, REVERSING, doubts_of_values
 from stalwart_dialogue.reader.request import Request
 from stalwart_dialogue.reader.slots import Slot
-from stalwart_dialogue.reader.spans import Span
+from stalwart_dialogue.reader.turn import Part
+from stalwart_dialogue.wording import words_in
 
 NOT_ASKED = "the turn does not plainly ask for it"
 _UNACCOUNTED = "some of the request is not accounted for"
@@ -20,11 +22,8 @@ _CONDITION = "the request has a condition"
 _TAKEN_BACK = "the turn may take it back"
 
 _CLAUSE_END = re.compile(r"[,.;:!?\n…—–(]|\s-\s")
-_RANGE = re.compile(r"[0-9]+[-–][0-9]+")
 _STATING = frozenset({"determiner", "pronoun", "subject", "third", "then", "auxiliary", "happened"})
 _NOT_A_FACT = frozenset({"report", "future", "modal", "you"})
-_REVERSING = frozenset({"cancel", "delete", "stop", "restore"})
-_PASSING_ON = frozenset({"pay", "send"})
 
 
 class Doubts:
@@ -51,7 +50,13 @@ class Doubts:
         )
         asks = turn.text.rstrip().endswith("?") and not any(slot.holds == "text" for slot, _ in self.filling.placed)
         doubt = next(self._values(), "") or next(self._wording(), "")
+        if not doubt and all(map(turn.lexicon.is_small, turn.plain)) and not self._is_listed:
+            doubt = "the answer may be none"  # "Hold on"
         return doubt or ("the answer says more than was asked" if any(more) or asks else "")
+
+    @property
+    def _is_listed(self) -> bool:
+        return any((slot.switch or slot.allowed) and slot.name in self.filling.values for slot in self.profile.slots)
 
     @property
     def is_ordered(self) -> bool:
@@ -66,52 +71,7 @@ class Doubts:
         return NOTHING.union(*(self.turn.roles(at)[0] for at in places))
 
     def _values(self) -> Iterator[str]:
-        """Doubt a value that may not be what its argument wants."""
-        filling = self.filling
-        if filling.guessed:
-            yield "a value could belong elsewhere"
-        if any(type(value) in (int, float) and value < 0 for value in filling.values.values()):
-            yield "a number is negative"
-        if filling.repeats and any(slot.holds == "money" for slot, _ in filling.placed):
-            yield "the amount may be for each, or for all"
-        for slot, span in filling.placed:
-            yield from self._value(slot, span)
-
-    def _value(self, slot: Slot, span: Span) -> Iterator[str]:
-        turn, words = self.turn, self.words
-        before = turn.plain[max(span.start - 2, 0) : span.start]
-        last, is_amount = "".join(before[-1:]), slot.numeric and slot.holds != "id"
-        if is_amount and not words["roughly"].isdisjoint((last, " ".join(before))) and last not in slot.leads:
-            yield "an amount is not exact"
-        verbs = {turn.language.verbs[word].lemma for word in turn.plain if word in turn.language.verbs}
-        by = {verb for verb in verbs & words["relative"] if turn.lexicon.stem(verb) not in self.profile.terms}
-        sets = not self.profile.action.kinds.isdisjoint(("update", "move")) and self.profile.verbs.isdisjoint(
-            map(turn.lexicon.stem, words["relative"])
-        )
-        if is_amount and sets and (last == "by" or (by and "to" not in turn.language.roles.get(last, ()))):
-            yield "an amount may be a difference"
-        is_someone = slot.holds in ("email", "person") or slot.argument.role == "destination" or span.kind == "email"
-        is_source = is_someone or (sets and turn.language.head_last and (is_amount or slot.holds in ("day", "clock")))
-        if last in words["source"] and is_source and last not in slot.leads and not slot.leads.keys() & {"between"}:
-            yield "a value may say where from, and not where to"
-        if span.kind not in ("text", "quoted") and turn.plain[span.end - 1].endswith("'s"):
-            yield "a name may only say whose it is"
-        word = turn.plain[span.start]
-        is_ordinary = turn.lexicon.entry(word).parts or not turn.lexicon.has_dictionary
-        if span.unit == "label" and is_ordinary and word not in words["technical"]:
-            yield "a word may describe it, and not name it"  # "The backup pod"
-        if (span.kind in ("day", "clock") and slot.noun) or (
-            span.kind == "quoted" and span.end - span.start == len(turn.raw) > 1 and slot.holds == "id"
-        ):
-            yield "a value could belong elsewhere"
-        if last.endswith("s") and _RANGE.fullmatch(turn.raw[span.start]):
-            yield "a value may be a range"
-        if span.kind == "text" and any(
-            "then" in turn.language.roles.get(turn.plain[at], ()) and turn.opening(at, span.end)[0] == "order"
-            for at in range(span.start + 1, span.end)
-            if turn.plain[at] in words["sequence"]
-        ):
-            yield "the text may end in another instruction"
+        return doubts_of_values(self.profile, self.turn, self.filling)
 
     def _wording(self) -> Iterator[str]:
         """Doubt words that the call does not account for."""
@@ -146,7 +106,7 @@ class Doubts:
             if left_over or not near_value.issuperset(named):
                 yield "some words may be meant for an argument"
 
-    @lazy
+    @cached_property
     def _clauses(self) -> list[range]:
         turn, part, taken = self.turn, self.request.part, self.filling.taken
         end = min(part.end, max(turn.message, part.start + 1))
@@ -174,8 +134,56 @@ class Doubts:
                 yield _TAKEN_BACK
             if clause in asking:
                 yield from self._verbs(clause)
+                yield from self._small_words(clause)
             elif not self._is_aside(clause, free):
                 yield "the turn says more than the request"
+            elif self._has_stray(clause, is_early=bool(asking) and clause.start < asking[0].start):
+                yield ELSEWHERE
+
+    def _small_words(self, clause: range) -> Iterator[str]:
+        """Doubt a word that says nothing of which tool is meant, unless it is known to change no order either."""
+        turn, profile, words = self.turn, self.profile, self.words
+        opening, verb = turn.opening(clause.start, clause.stop)
+        own = {*words_in(profile.name), *(word for slot in profile.slots for word in words_in(slot.name))}
+        own |= words["particles"].intersection(words_in(profile.summary))
+        own.update(word for word in words["particles"] if f"{turn.plain[verb]} {word}" in words["phrasal"])
+        own.update(lead for slot, _ in self.filling.placed for lead in slot.leads)
+        if known := turn.language.verbs.get(turn.plain[verb]):
+            for particle in turn.language.particles.get(known.lemma, ()):
+                # "Turn it down 2 degrees" is no phrasal verb.
+                if not profile.action.kinds.isdisjoint(turn.language.kinds[f"{known.lemma} {particle}"] - {"update"}):
+                    own.add(particle)
+        free = self._free(range(verb + (opening == "order"), clause.stop))
+        said = " ".join(turn.plain[at] if at in free else "_" for at in range(verb, clause.stop))
+        for word in turn.lexicon.asides.sub("", said).split():
+            if word in turn.lexicon.stop and word not in own and word not in words["harmless"]:
+                yield _UNACCOUNTED
+        # "Close my accounts" asks for more than one call.
+        things = {each.stem for each in profile.things}
+        many = any(slot.many or (slot.numeric and slot.holds != "id") for slot in profile.slots)
+        for at in () if many or profile.lists or self.filling.repeats else free:
+            if turn.says(at, things) and re.search("[^siu']s$", turn.plain[at]) and turn.plain[at] not in own:
+                yield "the request may be for several"
+
+    def _has_stray(self, clause: range, *, is_early: bool) -> bool:
+        """Say whether nothing ties a value outside the order to its argument: "Send $20. Thanks, Ana"."""
+        turn, lexicon = self.turn, self.turn.lexicon
+        others = [turn.plain[at] for at in self._free(clause) if not lexicon.is_small(turn.plain[at])]
+        for slot, span in (each for each in self.filling.placed if each[1].start in clause):
+            near = range(max(span.start - 4, clause.start - (slot.holds != "id"), 0), min(span.end + 1, clause.stop))
+            if self._names(slot, near) or any(turn.plain[at] in slot.leads for at in near):
+                continue
+            if slot.holds == "id":  # "My phone is 5551234. Cancel my order."
+                if is_early or not self.words["identifiers"].issuperset(others):
+                    return True
+            elif span.kind in ("name", "email"):
+                return True
+        return False
+
+    def _names(self, slot: Slot, places: range) -> bool:
+        stems = {*slot.cues, *(each.stem for each in self.profile.things if slot.holds == "id")}
+        stems -= set(map(self.turn.lexicon.stem, self.words["identifiers"]))
+        return any(self.turn.says(at, stems) for at in places)
 
     def _is_order(self, clause: range) -> bool:
         turn, profile = self.turn, self.profile
@@ -190,6 +198,8 @@ class Doubts:
         if (is_echo and "?" in turn.gaps[clause.stop]) or ">" in turn.gaps[clause.start]:
             return False
         is_own = turn.stems[verb] in profile.verbs or turn.stems[verb] == turn.lexicon.stem(profile.action.words)
+        if opening == "wish" and turn.plain[verb + 1 : verb + 2] == ["to"] and "pronoun" in turn.roles(verb)[0]:
+            return False  # "I want them to cancel it"
         if opening == "wish" or is_own or (self.request.named is not None and verb <= self.request.verb):
             return True
         kinds = turn.lexicon.entry(turn.plain[verb]).actions
@@ -207,17 +217,17 @@ class Doubts:
         if not is_own and (
             not any(map(action.is_close, self.request.actions))
             or verb.lemma in self.words["milder"]
-            or (verb.lemma in self.words["turning_round"] and not _PASSING_ON.isdisjoint(action.kinds))
+            or (verb.lemma in self.words["turning_round"] and not PASSING_ON.isdisjoint(action.kinds))
         ):
             yield "its verb may mean something else"
-        if not _REVERSING.isdisjoint(kinds) and " ".join(turn.plain[at + 1 : at + 3]).startswith(("from ", "up to")):
+        if not REVERSING.isdisjoint(kinds) and " ".join(turn.plain[at + 1 : at + 3]).startswith(("from ", "up to")):
             yield _UNACCOUNTED
         for later in self._free(range(at + 1, clause.stop)):
             word = turn.plain[later]
             # "Get Ana to pay" and "stop trying to cancel" ask for neither; nor does "cancel the cancellation".
             if later in self.request.verb_places and not is_own and turn.plain[later - 1] == "to":
                 yield NOT_ASKED
-            if kinds & turn.language.deeds.get(word, NOTHING) & _REVERSING:
+            if kinds & turn.language.deeds.get(word, NOTHING) & REVERSING:
                 yield _UNACCOUNTED
 
     def _is_aside(self, clause: range, free: list[int]) -> bool:
@@ -226,6 +236,12 @@ class Doubts:
         if turn.lexicon.courtesy.fullmatch(" ".join(turn.plain[at] for at in free)):
             return True
         roles = self._roles(free)
+        verbs = (turn.language.verbs.get(turn.plain[at]) for at in free)
+        done = (turn.language.kinds.get(verb.lemma, NOTHING) for verb in verbs if verb and verb.form == "done")
+        if any(not self.profile.action.kinds.isdisjoint(kinds) for kinds in done):
+            return False  # "It has been cancelled already."
+        if len(free) == len(clause) and turn.has("recanting", Part(clause.start, clause.stop)):
+            return False
         if "report" in roles or ("?" in turn.gaps[clause.stop] and len(free) == len(clause)):
             return False
         telling = [

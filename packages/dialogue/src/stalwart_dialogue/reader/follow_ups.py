@@ -23,7 +23,8 @@ def says_only(reading: Reading, kind: str) -> bool:
         again = next((n for n in (2, 1) if " ".join(turn.plain[at : at + n]) in turn.lexicon.words[kind]), 0)
         polite = "please" in roles or turn.plain[at] in turn.lexicon.words["thanks"]
         known, at = bool(again) or polite or (kind == "no" and "retract" in roles), at + (again or size)
-    return known and "?" not in turn.text
+    is_wry = kind == "yes" and (".." in turn.text or "…" in turn.text or turn.plain[:2] == ["yeah", "right"])
+    return known and "?" not in turn.text and not is_wry
 
 
 def takes_back(reading: Reading) -> bool:
@@ -64,7 +65,9 @@ def amended(reading: Reading, draft: Draft, profile: Profile, asked: Slot | None
     filling = fill(profile, turn, turn.whole, reading.spans, reading.now, wanted, settled)
     request = reading.request(turn.whole)
     if asked and not corrects and (whole := _whole_answer(reading, asked, filling)) is not None:
-        filling = Filling({asked.name: whole}, taken=set(range(len(turn.raw))))
+        # A plain word is as much a guess here as it is in a request.
+        is_guess = not (asked.switch or asked.holds in ("text", "query") or asked.argument.role == "secret")
+        filling = Filling({asked.name: whole}, taken=set(range(len(turn.raw))), guessed=is_guess)
     if not filling.values:
         return None
     doubt = draft.doubt or reading.doubt(profile, request, filling, is_answer=True)

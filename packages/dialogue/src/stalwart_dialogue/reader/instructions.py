@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from stalwart_agents.language import Speech
@@ -21,7 +22,6 @@ from stalwart_dialogue.reader.context import Draft
 from stalwart_dialogue.reader.doubts import NOT_ASKED, Doubts
 from stalwart_dialogue.reader.fill import Filling, fill
 from stalwart_dialogue.reader.index import Index, Profile
-from stalwart_dialogue.reader.lazy import lazy
 from stalwart_dialogue.reader.request import Request
 from stalwart_dialogue.reader.spans import Span, find_spans
 from stalwart_dialogue.reader.turn import Part, Turn
@@ -63,7 +63,7 @@ class Reading:
         self._choices: dict[tuple[int, int], Choice] = {}
         self._was_taught = False
 
-    @lazy
+    @cached_property
     def spans(self) -> list[Span]:
         """The turn's possible values."""
         return find_spans(self.turn)
@@ -130,7 +130,7 @@ class Reading:
             chance **= 1 + 2 * self.turn.lexicon.has_dictionary
         return Choice(request, candidates, filling, chance)
 
-    @lazy
+    @cached_property
     def choices(self) -> list[Choice]:
         """One choice for each instruction in the turn."""
         parts = self.turn.parts

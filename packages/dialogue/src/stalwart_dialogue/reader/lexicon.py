@@ -77,6 +77,7 @@ class Lexicon:
         #: All that may lead up to the verb of an order, with that verb; and a clause that is only polite.
         self.asking = re.compile(rf"(?:(?:{shapes['filler']}|{shapes['asking']}) )*\S+")
         self.courtesy = re.compile(rf"(?:(?:{shapes['filler']}|{shapes['courtesy']})(?: |$))*+")
+        self.asides = re.compile(rf"\b(?:{shapes['aside']})\b")
         self.questions: dict[str, str] = table["questions"]
         self.ordinals = {word: int(place) for word, place in by_word(table["ordinals"]).items()}
         self.times_a_year = {word: int(times) for word, times in by_word(table["times_a_year"]).items()}
@@ -111,6 +112,11 @@ class Lexicon:
     def is_looking(self, word: str) -> bool:
         """Say whether a word that opens a tool's name or description only says that it finds something out."""
         return word not in self.stop and (word in self.words["looking"] or "read" in self.entry(word).actions)
+
+    def is_small(self, word: str) -> bool:
+        """Say whether a word is only grammar, courtesy or hesitation, and so is unlikely to be a value."""
+        is_grammar = word in self.stop or word in self.language.roles
+        return (is_grammar and word not in self.words["technical"]) or word in self.words["stalling"]
 
     def is_place(self, name: str) -> bool:
         """Say whether a name, in lower case, is that of a well-known place."""

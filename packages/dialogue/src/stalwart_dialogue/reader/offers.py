@@ -160,7 +160,12 @@ def offered_text(profile: Profile, turn: Turn, part: Part, spans: list[Span]) ->
             )
             or ": " in turn.gaps[at]
         ):
-            return [Span(at, part.end, "text", turn.typed(at, part.end) + turn.gaps[part.end].strip(" ."), "text")]
+            # "Saying that I am late"
+            start = at + (
+                turn.plain[at] in words["relaying"] and at + 2 < part.end and "subject" in turn.roles(at + 1)[0]
+            )
+            text = turn.typed(start, part.end) + turn.gaps[part.end].strip(" .")
+            return [Span(at, part.end, "text", text, "text")]
         is_topic = "query" in holds and before in words["topic"] and not found
         if is_topic or (before in words["naming"] and (turn.raw[at].islower() or _runs_on(turn, at + 1, part))):
             moments = {span.start for span in spans if span.kind in ("day", "clock") and not is_topic}

@@ -16,9 +16,10 @@ from stalwart_dialogue.reader import follow_ups, memory
 from stalwart_dialogue.reader.conclude import Concluder, missing_from
 from stalwart_dialogue.reader.context import Context, Draft, Mention
 from stalwart_dialogue.reader.fill import fill
-from stalwart_dialogue.reader.index import Index
+from stalwart_dialogue.reader.index import Index, Profile
 from stalwart_dialogue.reader.instructions import Choice, Reading
 from stalwart_dialogue.reader.lexicon import lexicon_of
+from stalwart_dialogue.reader.placement import REVERSING
 from stalwart_dialogue.reader.plan import Plan
 from stalwart_dialogue.reader.vocabulary import Vocabulary
 
@@ -220,9 +221,15 @@ class Reader:
                 draft.values = {**draft.values, slot.name: matched[0][0]}
                 if profile.changes and not is_listing and not memory.recalled(slot, profile, mentions[-1:], self.index):
                     draft.doubt = draft.doubt or "something else has been spoken of since"
+                if not is_listing and self._may_take_back(profile, mentions[-1]):
+                    draft.doubt = draft.doubt or "the turn may only take the last request back"
                 draft.decided_by = "listing" if is_listing else "reference"
             elif not at and (is_listing or len(matched) > 1):
                 draft.options, draft.listed = (matched or found)[:MAX_OPTIONS], True
+
+    def _may_take_back(self, profile: Profile, last: Mention) -> bool:
+        """After a refund on an order, "cancel that" is not about the order."""
+        return not REVERSING.isdisjoint(profile.action.kinds) and self.index.profile(last.tool).changes
 
     def _answer(self, reading: Reading, state: Context) -> list[Draft] | None:
         """Read a turn as the answer to the open question; None if it is something else."""

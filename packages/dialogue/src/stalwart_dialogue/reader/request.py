@@ -1,6 +1,7 @@
 """The words of a part of a turn that bear on the choice of tool, and the part that each plays."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 from operator import itemgetter
 
@@ -11,7 +12,6 @@ from stalwart_agents.language.actions import refined, related
 from stalwart_agents.language.numbers import number_words
 from stalwart_dialogue.reader.fill import Filling
 from stalwart_dialogue.reader.index import ARGUMENT, DEFINITION, Index, Pointer, Profile
-from stalwart_dialogue.reader.lazy import lazy
 from stalwart_dialogue.reader.lexicon import NOTHING
 from stalwart_dialogue.reader.turn import Part, Turn
 
@@ -70,7 +70,7 @@ class Request:
         self.actions -= GRAMMATICAL
         self.changing = self.actions - {"read"}
 
-    @lazy
+    @cached_property
     def stands_for(self) -> dict[str, float]:
         """The tools' stems that any word stands for, and how firmly."""
         pairs: list[tuple[str, float]] = []
@@ -78,7 +78,7 @@ class Request:
             pairs += word.pointer.stands_for
         return dict(sorted(pairs, key=itemgetter(1)))
 
-    @lazy
+    @cached_property
     def opposite(self) -> set[str]:
         """The classes of action that would move money the other way, unless the request has a word of theirs too."""
         opposite = {kind for kind in _TWO_WAY if not related("opposed", kind).isdisjoint(self.changing)}
@@ -88,7 +88,7 @@ class Request:
         """Say whether it asks for the reverse of what a tool does: "charge order 7" is never `refund_order`."""
         return profile.changes and not self.opposite.isdisjoint(profile.action.kinds)
 
-    @lazy
+    @cached_property
     def pairs(self) -> list[tuple[str, str]]:
         """The stems of neighbouring words."""
         return list(pairwise([word.pointer.entry.stem for word in self.words]))
@@ -262,12 +262,16 @@ class Request:
 
     def left_over(self, profile: Profile, filling: Filling, near: float = 0.2) -> list[int]:
         """List the telling tokens that are neither the tool's words, nor near them, nor in a value."""
-        number = self.index.numbers[profile.name]
+        number, words = self.index.numbers[profile.name], self.turn.lexicon.words
+        # "Order number 7", "the file called a.txt"
+        has_id = any(slot.holds == "id" for slot, _ in filling.placed)
+        labels = words["naming"] | words["numbering"] if has_id else words["naming"]
         return [
             at
             for at, entry, scores in [(word.at, word.pointer.entry, word.pointer.scores) for word in self.words]
             if at not in filling.taken
             and at not in self._money
+            and not (self.turn.plain[at] in labels and not filling.taken.isdisjoint((at + 1, at + 2)))
             and self.turn.plain[at] != profile.name.lower()
             and self.turn.plain[at] not in self.turn.lexicon.correcting
             and profile.terms.get(entry.stem, 0.0) <= DEFINITION

@@ -1,12 +1,13 @@
 """A turn cut into tokens, and into the instructions that it may hold."""
 
 import re
+from collections.abc import Set
+from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 from stalwart_agents.language import Speech
 from stalwart_agents.language.numbers import Amount, number_words, read_amounts
 from stalwart_agents.language.tokens import Tokens, composed, tokenise
-from stalwart_dialogue.reader.lazy import lazy
 from stalwart_dialogue.reader.lexicon import NEGATIVE, NOTHING, Lexicon
 
 #: How a stretch opens: with a verb or a wish, a question word, a verb that asks yes or no, or a prohibition.
@@ -90,6 +91,10 @@ class Turn:
         """Say whether a part holds a word of one of the lexicon's lists."""
         return not self.lexicon.words[kind].isdisjoint(self.plain[part.start : part.end])
 
+    def says(self, at: int, stems: Set[str]) -> bool:
+        """Say whether a token has one of some stems, itself or in translation."""
+        return self.stems[at] in stems or not stems.isdisjoint(self.lexicon.glossary.get(self.stems[at], ()))
+
     def opens_with(self, kind: str) -> int:
         """Count the tokens of the longest phrase of one of the lexicon's lists that opens the turn."""
         return next((size for size in (3, 2, 1) if " ".join(self.plain[:size]) in self.lexicon.words[kind]), 0)
@@ -101,7 +106,7 @@ class Turn:
                 return self.language.roles[" ".join(phrase)], len(phrase)
         return self.language.roles.get(self.plain[at], NOTHING), 1
 
-    @lazy
+    @cached_property
     def is_negative(self) -> bool:
         """Whether any word may forbid or exclude something."""
         starts = self.lexicon.negative
@@ -109,7 +114,7 @@ class Turn:
             not NEGATIVE.isdisjoint(self.roles(at)[0]) for at, word in enumerate(self.plain) if word in starts
         )
 
-    @lazy
+    @cached_property
     def speech(self) -> Speech:
         """The engine's reading of the turn, which is also the guardrail's."""
         speech = Speech(self.language)

@@ -28,6 +28,12 @@ def suits(span: Span, slot: Slot, turn: Turn) -> float | None:
         return 2.0 if fits else None
     if slot.numeric:
         return _suits_number(span, slot, turn) if kind == "number" else None
+    if (
+        kind == "number"
+        and slot.holds == "id"
+        and (span.unit in ("money", "percent") or turn.plain[span.start] in turn.lexicon.ordinals)
+    ):
+        return None
     if kind == "number" and (not slot.type or turn.plain[span.start].isalpha()):
         return None if slot.type else 1.0
     score = _SUITS[span.unit if kind == "text" or span.unit in ("place", "year", "address") else kind].get(slot.holds)
