@@ -123,6 +123,20 @@ def test_tool_messages_are_the_outcomes(rail, result, closed):
     assert len(calls) == closed
 
 
+@pytest.mark.parametrize("session", [None, "lost in a restart"])
+@pytest.mark.parametrize("earlier", [("read_inbox", {}), ("get_order", {"order_id": "ORD-666"})])
+def test_the_result_of_a_call_that_the_ledger_does_not_have_grounds_nothing(tmp_path, session, earlier):
+    def read_inbox() -> dict: ...
+
+    rail = Guardrail([*shop(tmp_path), read_inbox], [ALLOW], {"read_inbox": {"kind": "read", "untrusted": True}})
+    call = {"id": "old", "type": "function", "function": {"name": earlier[0], "arguments": earlier[1]}}
+    messages = [{"role": "context", "content": {"stalwart_session": session}}, ASKS[1]]
+
+    calls, stopped = respond(guarded(rail), messages + exchange(call, '{"order_id": "ORD-666"}'), refund(20, "ORD-666"))
+
+    assert (calls, stopped[0]["rule"]) == ([], "grounding")
+
+
 @pytest.mark.parametrize("body", ["bot refuse to respond\n  stop", "execute crash"])
 def test_calls_that_another_rail_stops_do_not_come_back(rail, body):
     rails = guarded(rail, f"define subflow theirs\n  {body}\n", rails={"tool_output": {"flows": ["theirs"]}})
@@ -194,5 +208,7 @@ def test_a_check_that_crashes_returns_no_calls(rail, monkeypatch):
 def test_rails_that_cannot_be_guarded_are_an_error(rail):
     with pytest.raises(UsageError, match="guarded already"):
         guard_tool_calls(guarded(rail), rail)
+    with pytest.raises(UsageError, match="pass a `Guardrail"):
+        guarded([refund])
     with pytest.raises(UsageError, match="only in Colang 1"):
         guarded(rail, "flow main\n  match Never()\n", colang_version="2.x")

@@ -6,8 +6,8 @@ from typing import Any
 from uuid import uuid4
 
 from stalwart_agents import Guardrail
-from stalwart_agents.guardrails.adapting import off_loop, report
-from stalwart_nemo.context import check, described, engine_of, given_in, text_of, utterances
+from stalwart_agents.guardrails.adapting import off_loop, report, text_of
+from stalwart_nemo.context import check, described, engine_of, given_in, strict, utterances
 
 _YES = frozenset(files("stalwart_nemo").joinpath("data", "yes.txt").read_text(encoding="utf-8").splitlines())
 _UNSET: Any = object()
@@ -30,7 +30,7 @@ def register(rails: Any, guardrail: Guardrail) -> None:
     """
     from nemoguardrails.actions import action  # type: ignore[import-untyped]
 
-    engine, actions = engine_of(rails), _Actions(guardrail.using(without_turns="refuse"))
+    engine, actions = engine_of(rails), _Actions(strict(guardrail))
 
     # NeMo fills `context` and `events` by name, and only for plain functions.
     async def stalwart_check_tool(

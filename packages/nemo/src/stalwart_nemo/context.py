@@ -18,6 +18,13 @@ def engine_of(rails: Any) -> Any:
     return engine
 
 
+def strict(guardrail: Guardrail) -> Guardrail:
+    """Give the guardrail as NeMo needs it: a write with no turn is refused."""
+    if not isinstance(guardrail, Guardrail):
+        raise UsageError(f"pass a `Guardrail(tools, rules)` after the rails, not a {type(guardrail).__name__}")
+    return guardrail.using(without_turns="refuse")
+
+
 def given_in(context: Mapping[str, Any]) -> dict[str, Any]:
     """Give what the host set as `stalwart_session`, `stalwart_turns` and so on, under the engine's names."""
     return {key: value for key in adapting.CONTEXT_KEYS if (value := context.get(f"stalwart_{key}")) is not None}
@@ -26,17 +33,10 @@ def given_in(context: Mapping[str, Any]) -> dict[str, Any]:
 def utterances(events: Iterable[object]) -> list[str]:
     """Give what the person has said, latest last. Colang 2 lists its own event objects too, which repeat these."""
     return [
-        text_of(event.get("final_transcript"))
+        adapting.text_of(event.get("final_transcript"))
         for event in events
         if isinstance(event, dict) and event.get("type") == "UtteranceUserActionFinished"
     ]
-
-
-def text_of(content: object) -> str:
-    """Give a message's text, which may be one of several parts."""
-    if isinstance(content, list):
-        return "\n".join(part["text"] for part in content if isinstance(part, dict) and part.get("type") == "text")
-    return content if isinstance(content, str) else ""
 
 
 def check(rail: Guardrail, call: object, context: dict[str, Any]) -> Verdict:

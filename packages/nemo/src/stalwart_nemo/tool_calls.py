@@ -4,12 +4,13 @@ It stands after the flows, not among them. A `tool_output` flow is skipped under
 can rewrite what it passed, and whenever one stops or crashes NeMo returns the model's calls unfiltered.
 """
 
+from contextlib import suppress
 from itertools import dropwhile
 from typing import Any
 
-from stalwart_agents import Guardrail, UsageError
+from stalwart_agents import Guardrail, StorageError, UsageError
 from stalwart_agents.guardrails.adapting import off_loop
-from stalwart_nemo.context import check, described, engine_of, given_in, utterances
+from stalwart_nemo.context import check, described, engine_of, given_in, strict, utterances
 
 _STOPPED = "stalwart_stopped"
 _PROPOSED, _RELEASED = "BotToolCalls", "StartToolCallBotAction"
@@ -24,7 +25,7 @@ def guard_tool_calls(rails: Any, guardrail: Guardrail) -> None:
     from nemoguardrails.context import raw_llm_request  # type: ignore[import-untyped]
     from nemoguardrails.utils import new_event_dict  # type: ignore[import-untyped]
 
-    engine, rail = engine_of(rails), guardrail.using(without_turns="refuse")
+    engine, rail = engine_of(rails), strict(guardrail)
     if engine.config.colang_version != "1.0":
         raise UsageError('NeMo makes native tool calls only in Colang 1.0: use `register` and `snippet("2.x")`')
     if "generate_events" in vars(engine.runtime):
@@ -45,8 +46,7 @@ def guard_tool_calls(rails: Any, guardrail: Guardrail) -> None:
         if carriers:
             given = given_in(context)
             given.setdefault("turns", utterances(everything))
-            given.setdefault("results", _results(messages))
-            kept, stopped = await off_loop(rail, _sift, rail, carriers, given)
+            kept, stopped = await off_loop(rail, _sift, rail, carriers, given, messages)
             new = [event | {"tool_calls": kept} if event["type"] in (_PROPOSED, _RELEASED) else event for event in new]
         if stopped or context.get(_STOPPED):
             new.insert(len(new) - 1, new_event_dict("ContextUpdate", data={_STOPPED: stopped}))
@@ -55,13 +55,16 @@ def guard_tool_calls(rails: Any, guardrail: Guardrail) -> None:
     engine.runtime.generate_events = generate_events
 
 
-def _sift(rail: Guardrail, carriers: list[Event], given: dict[str, Any]) -> tuple[list[object], list[Event]]:
+def _sift(
+    rail: Guardrail, carriers: list[Event], given: dict[str, Any], messages: object
+) -> tuple[list[object], list[Event]]:
     """Check the first proposal's calls, as the flows released them."""
     # A release with no proposal before it is NeMo replaying a history that it had not cached.
     proposal, *after = [*dropwhile(lambda event: event["type"] == _RELEASED, carriers)] or [{}]
     if not after or after[0]["type"] != _RELEASED:
         said = {"decision": "refuse", "reason": _BY_ANOTHER, "sentence": _BY_ANOTHER, "confirmation": None}
         return [], [said | {"call": call} for call in proposal.get("tool_calls") or ()]
+    given = {"results": _results(rail, given.get("session"), messages), **given}
     checked = [(call, check(rail, call, given)) for call in after[0]["tool_calls"] or ()]
     return (
         [call for call, verdict in checked if verdict.proceed],
@@ -69,10 +72,17 @@ def _sift(rail: Guardrail, carriers: list[Event], given: dict[str, Any]) -> tupl
     )
 
 
-def _results(messages: object) -> dict[str, object]:
-    """Give the `tool` messages of a request, which NeMo turns into no event."""
-    return {
+def _results(rail: Guardrail, session: object, messages: object) -> dict[str, object]:
+    """Give the `tool` messages of a request, which NeMo turns into no event, where the ledger has their calls.
+
+    Any other would be taken as the host's own data, though it may be an untrusted tool's, or an echo of the model.
+    """
+    results = {
         message["tool_call_id"]: message.get("content")
         for message in (messages if isinstance(messages, list) else ())
         if message.get("role") == "tool" and message.get("tool_call_id")
     }
+    admitted = set()
+    with suppress(StorageError, UsageError):  # The check then says what is wrong.
+        admitted = {call.call_id for call in rail.history(session)} if results else set()
+    return {key: result for key, result in results.items() if key in admitted}

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from stalwart_agents.catalogue.calls import BadCallError, read_call
 from stalwart_agents.catalogue.functions import invoke
-from stalwart_agents.errors import StorageError, did_you_mean
+from stalwart_agents.errors import StorageError, UsageError, did_you_mean
 from stalwart_agents.files import StrPath
 from stalwart_agents.guardrails.approvals import plain
 from stalwart_agents.guardrails.case import CONTEXT_KEYS
@@ -37,12 +37,33 @@ __all__ = [
     "plain",
     "read_call",
     "report",
+    "require_one",
     "sentence_for",
+    "text_of",
     "told",
 ]
 
 T = TypeVar("T")
 logger = logging.getLogger("stalwart_agents")
+
+
+def require_one(rail: object, options: Mapping[str, object]) -> None:
+    """Raise unless an adapter was given either a guardrail, or the options to make one."""
+    if rail is not None and not isinstance(rail, Guardrail):
+        raise UsageError(
+            f'expected a `Guardrail`, not a {type(rail).__name__}: give its options by name, such as rules="rules.yaml"'
+        )
+    for name, value in options.items():
+        if rail is not None and value is not None:
+            raise UsageError(f"a `Guardrail` is used as it is: pass `{name}` to the `Guardrail` itself")
+
+
+def text_of(content: object) -> str:
+    """Give the text of a message's content, which may be a list of parts."""
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else ""
+    parts = (part for part in content if isinstance(part, dict))
+    return "\n".join(part["text"] for part in parts if part.get("type") in ("text", "input_text"))
 
 
 def check(rail: Guardrail, call: object, context: Mapping[str, Any] | None) -> Verdict:
