@@ -14,7 +14,7 @@ from langgraph.types import Command
 from scripted import ALLOW, DOWN, GET, OPEN, YES, Chat, Model, charge, loop_around, said, unanswered
 
 from stalwart_agents import Guardrail, UsageError, tool
-from stalwart_agents.langchain import StalwartMiddleware, StalwartToolNode, atomic, stalwart_rollback_node
+from stalwart_agents.langchain import StalwartMiddleware, StalwartToolNode, atomic, rollback, stalwart_rollback_node
 
 ASK = "charge 5 and 6 on ORD-1 and open the account"
 UNDONE = ["charge ORD-1 5", "refund ORD-1 5"]
@@ -225,3 +225,5 @@ def test_what_cannot_be_rolled_back_says_so_before_it_runs(bank):
         atomic_chat("agent", bank.tools, saver=False).say(ASK, [charge(5)])
 
     assert bank.effects == []
+    with pytest.raises(UsageError, match="name the thread as LangGraph does"):
+        rollback(Chat("agent", bank.tools).graph, "t")

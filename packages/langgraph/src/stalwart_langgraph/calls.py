@@ -123,7 +123,7 @@ class _Call:
             if verdict.action == "ask" and (yield from self.place.can_pause()):
                 self.asking.ask(self.call, verdict.confirmation, answer)
             if verdict.action == "ask":
-                logger.warning("`%s` needs a yes, and a graph with no checkpointer cannot ask for one", verdict.tool)
+                logger.warning("`%s` needs a yes: to ask, a graph needs a checkpointer and a `thread_id`", verdict.tool)
             text = f"{_CANNOT_ASK} {text}"
         return self.stop(text, decision=verdict.decision, rule=verdict.rule, decision_id=verdict.decision_id)
 

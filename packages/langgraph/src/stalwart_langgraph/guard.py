@@ -9,11 +9,11 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolRuntime
 
 from stalwart_agents import Guardrail, UsageError
-from stalwart_agents.guardrails.adapting import load_sheet
+from stalwart_agents.guardrails.adapting import load_sheet, require_one
 from stalwart_langgraph.messages import messages_in
 from stalwart_langgraph.place import Place
 from stalwart_langgraph.steps import Steps
-from stalwart_langgraph.thread import Thread, Threads
+from stalwart_langgraph.thread import Thread, Threads, senders
 
 #: What the host vouches for, such as `user` and `facts`; or a function that gives it for each call.
 HostContext: TypeAlias = Mapping[str, Any] | Callable[[ToolRuntime[Any, Any]], Mapping[str, Any]]
@@ -31,10 +31,7 @@ class Guard:
     def __init__(
         self, rail: Guardrail | None, context: HostContext | None, messages_key: str, options: Mapping[str, Any]
     ) -> None:
-        if rail is not None and not isinstance(rail, Guardrail):
-            raise UsageError('this takes a `Guardrail`, or its options by name, such as rules="rules.yaml"')
-        if rail is not None and options:
-            raise UsageError(f"pass `{next(iter(options))}` to the `Guardrail` itself")
+        require_one(rail, options)
         self.messages_key = messages_key
         #: Whether the host owns its threads: one worker has each at a time, and the ledger has heard of all its calls.
         self.owned = False
@@ -44,7 +41,7 @@ class Guard:
         self._options = options
         self._threads = Threads()
         self._lock = Lock()
-        self._rail = Guardrail(**options) if "tools" in options else rail
+        self._rail = rail or (Guardrail(**options) if "tools" in options else None)
         #: The guardrail; until there is one, a stand-in on the same storage, which has also tried out the options.
         self.ledger = self._rail or Guardrail([], **{key: options[key] for key in options if key not in _NEED_TOOLS})
         if self._rail is None and options.get("rules") is not None:
@@ -95,9 +92,13 @@ class Guard:
         if place.nested and not messages:
             return {"session": place.session, "run": checkpoint, **host}, thread
 
+        key = self.messages_key
+        if name := thread.new_name(messages):
+            earlier = yield from place.earlier_states(until=lambda each: name in senders(each, key))
+            thread.vet(name, {sender for each in earlier for sender in senders(each, key)})
         if summary := thread.new_summary(messages):
             earlier = yield from place.earlier_states()
-            thread.recall(summary, (messages_in(each, self.messages_key) for each in earlier))
+            thread.recall(summary, (messages_in(each, key) for each in earlier))
         turns, run = thread.read(messages, midway=place.resuming)
         context = {"session": place.session, "turns": turns, "run": run, **host}
         if not self.owned and place.session not in (None, ""):

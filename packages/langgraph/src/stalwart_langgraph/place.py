@@ -2,14 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import aclosing
+from typing import Any, TypeAlias, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.types import Interrupt
 
 from stalwart_langgraph.steps import Steps, Wait, either
+
+State: TypeAlias = Mapping[str, Any]
 
 #: The node in which our tool node runs each of several parallel calls. It is no sub-agent.
 FAN_OUT = "stalwart_call"
@@ -83,7 +86,7 @@ class Place:
                 return value[0]  # type: ignore[no-any-return]
         return None
 
-    def outermost_state(self) -> Steps[Mapping[str, Any] | None]:
+    def outermost_state(self) -> Steps[State | None]:
         """Give the state of the outermost graph as it was when it called this one, if it has been saved."""
         saved = yield from self._saved("")
         return saved.checkpoint["channel_values"] if saved else None
@@ -117,18 +120,27 @@ class Place:
                 saved = yield load
         return saved
 
-    def earlier_states(self) -> Steps[Sequence[Mapping[str, Any]]]:
-        """Give the thread's state as each of its latest invocations found it, oldest first."""
+    def earlier_states(self, until: Callable[[State], bool] = lambda _: False) -> Steps[Sequence[State]]:
+        """Give the thread's state as each of its latest invocations found it, oldest first. `until` ends the search."""
         saver, address = self.saver, self._address("", None)
         if saver is None:
             return ()
+        yield from self._saved("")  # The input of this invocation is saved before it.
         which: dict[str, Any] = {"filter": {"source": "input"}, "limit": _MAX_INPUTS}
+        found: list[State] = []
 
-        async def alist() -> list[CheckpointTuple]:
-            return [each async for each in saver.alist(address, **which)]
+        def keep(saved: CheckpointTuple) -> bool:
+            found.append(saved.checkpoint["channel_values"])
+            return until(found[-1])
 
-        saved = yield Wait(lambda: list(saver.list(address, **which)), alist)
-        return [each.checkpoint["channel_values"] for each in reversed(saved)]
+        async def alist() -> None:
+            async with aclosing(cast(Any, saver.alist(address, **which))) as listed:  # It may hold the saver's lock.
+                async for saved in listed:
+                    if keep(saved):
+                        break
+
+        yield Wait(lambda: any(map(keep, saver.list(address, **which))), alist)
+        return found[::-1]
 
 
 def _sleep(seconds: float) -> Wait:

@@ -2,13 +2,24 @@
 
 from collections import Counter, OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from threading import Lock
 from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langgraph.constants import START
 
 from stalwart_agents.guardrails import Guardrail
-from stalwart_langgraph.messages import SOURCE, Proposed, as_message, identity, keys_of, mark_of, proposed_at
+from stalwart_langgraph.messages import (
+    SOURCE,
+    Proposed,
+    as_message,
+    identity,
+    keys_of,
+    mark_of,
+    messages_in,
+    proposed_at,
+)
 
 _MAX_THREADS = 10_000
 
@@ -25,11 +36,23 @@ def _is_human(message: BaseMessage) -> bool:
     return isinstance(message, HumanMessage) and SOURCE not in message.additional_kwargs
 
 
-def _is_turn(message: BaseMessage, messages: Sequence[Any]) -> bool:
-    """Supervisor graphs pass a worker's answer on as a named human message: only the first speaker's name counts."""
-    if not _is_human(message):
-        return False
-    return message.name is None or message.name == next(filter(_is_human, map(as_message, messages))).name
+def _first_speaker(messages: Iterable[Any]) -> str | None:
+    """Give the name on the first human message, which may be empty."""
+    return next((message.name or "" for message in map(as_message, messages) if _is_human(message)), None)
+
+
+def _is_turn(message: BaseMessage, speaker: str | None) -> bool:
+    """Supervisor graphs pass a worker's answer on as a named human message: only one speaker's name counts."""
+    return _is_human(message) and (not message.name or message.name == speaker)
+
+
+def senders(state: Mapping[str, Any], key: str) -> set[str]:
+    """Give the name that opens an invocation's input, if it has a human message. No worker can write there."""
+    given = messages_in(state.get(START), key)
+    with suppress(ValueError, NotImplementedError):  # A graph's input need not be made of messages.
+        if (name := _first_speaker(given if isinstance(given, list) else [given])) is not None:
+            return {name}
+    return set()
 
 
 def _is_summary(message: Any) -> bool:
@@ -45,7 +68,7 @@ def _starts_run(messages: Sequence[Any], index: int) -> bool:
     message = as_message(messages[index])
     if isinstance(message, AIMessage | ToolMessage) or _is_summary(message):
         return False
-    if index == 0 or _is_turn(message, messages):
+    if index == 0 or _is_turn(message, message.name and _first_speaker(messages)):
         return True
     return isinstance(before := messages[index - 1], AIMessage) and not before.tool_calls
 
@@ -65,6 +88,9 @@ class Thread:
         self._said: dict[str, str] = {}
         self.turns: list[str] = []
         self.run: str | None = None
+        #: The name whose messages are turns, and the last name that was looked for among the thread's inputs.
+        self._speaker: str | None = None
+        self._vetted = ""
         #: The summary whose turns have been looked for, and the checkpoint that a subgraph last read the turns from.
         self.summary: str | None = None
         self.checkpoint: str | None = None
@@ -80,6 +106,21 @@ class Thread:
         #: The last reply of a thread that was first seen midway. Another process may have started its calls.
         self.inherited: str | None = None
 
+    def new_name(self, messages: Sequence[Any]) -> str | None:
+        """Give the first speaker's name, if it is new. Once messages have been trimmed, it may be a worker's."""
+        name = _first_speaker(messages)
+        if self._speaker is None:
+            self._speaker = name
+        return name if name != self._vetted else None
+
+    def vet(self, name: str, sent_by: set[str]) -> None:
+        """Take a name for the person's only if an input bore it, where the checkpoints show any."""
+        with self._lock:
+            if sent_by and (name in sent_by) != (name == self._speaker):
+                self._speaker = name if name in sent_by else ""
+                self._said, self._last, self.summary = {}, None, None
+            self._vetted = name
+
     def new_summary(self, messages: Sequence[Any]) -> str | None:
         found = next((message.id for message in messages[:2] if _is_summary(message)), None)
         return found if found != self.summary else None
@@ -90,7 +131,7 @@ class Thread:
             message.id: str(message.text)
             for messages in earlier
             for message in map(as_message, messages)
-            if message.id and _is_turn(message, messages)
+            if message.id and _is_turn(message, self._speaker)
         }
         with self._lock:
             self._said, self.summary, self._last = said | self._said, summary, None
@@ -100,13 +141,15 @@ class Thread:
         with self._lock:
             if not self._read and midway:
                 self.inherited = next((each.id for each in reversed(messages) if isinstance(each, AIMessage)), None)
+            if self._speaker is None:
+                self._speaker = _first_speaker(messages)
             if not self._goes_on(messages):
                 self._start_again(messages)
             for index in range(self._read, len(messages)):
                 if not isinstance(messages[index], AIMessage | ToolMessage) and _starts_run(messages, index):
                     message = as_message(messages[index])
                     self.run = _name(message, index)
-                    if _is_turn(message, messages):
+                    if _is_turn(message, self._speaker):
                         text = self._said[self.run] = str(message.text)
                         self.turns = [*self.turns, text]  # A check in another task may be reading the old list.
                         self._places.append(index)
