@@ -484,3 +484,15 @@ def test_the_example_runs(capsys):
         "ran",
         "refused",
     ]
+
+
+def test_a_newcomers_slips_are_told_with_their_cure():
+    guard = Guard().use(gai.ToolCall(Guardrail(TOOLS, [ALLOW, NEVER])))
+
+    with pytest.raises(UsageError, match="as_json"):
+        guard.validate(refund(), metadata=about())
+    with pytest.raises(ValidationError, match=r'goes in `metadata\["stalwart"\]`'):
+        guard.validate(gai.as_json(refund()), metadata=about()["stalwart"])
+    with pytest.raises(UsageError, match=r"on_fail=gai\.ask"):
+        gai.ToolCall(TOOLS, on_fail="ask")
+    assert guard.validate(gai.as_json(refund()), metadata=about()).validation_passed

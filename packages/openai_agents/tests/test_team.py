@@ -268,8 +268,22 @@ def test_two_tools_of_one_name_are_an_error(shop):
 
 @pytest.mark.parametrize(
     ("arguments", "cure"),
-    [(["shop"], "only an `agents.Agent`"), ([[]], "at least one"), ([Agent("a"), "rules.yaml"], "as `rules=`")],
+    [(["shop"], "only an `agents.Agent`"), ([[]], "at least one"), ([Agent("a"), "rules.yaml"], "by name")],
 )
 def test_a_wrong_argument_is_an_error_that_says_what_to_give(arguments, cure):
     with pytest.raises(UsageError, match=cure):
         guard(*arguments)
+
+
+async def test_running_what_guard_gave_in_place_of_the_agent_says_which_to_run():
+    with pytest.raises(AttributeError, match="run that agent"):
+        await Runner.run(guard(Agent("a")), "hello")
+
+
+async def test_a_question_that_a_session_would_have_spared_is_logged_with_the_cure(shop, script, caplog):
+    calls = ("get_order", {"order_id": "ORD-1"}), ("issue_refund", {"order_id": "INV-5", "amount": 5})
+    agent = Agent("shop", tools=shop.tools, model=script(*calls))
+    guard(agent, rules=[{"action": "issue_refund", "allow": True}])
+
+    assert (await Runner.run(agent, "refund 5 on the invoice of ORD-1")).interruptions
+    assert "no `session_id`" in caplog.text

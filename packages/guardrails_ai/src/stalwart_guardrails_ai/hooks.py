@@ -25,7 +25,9 @@ def _ours(guard: Any) -> list[Any]:
     return [each for each in guard._validators if isinstance(getattr(each, "member", None), Member)]
 
 
-def _begin(guard: Any) -> tuple[Round, Panel]:
+def _begin(guard: Any, text: object) -> tuple[Round, Panel]:
+    if not isinstance(text, str):
+        raise UsageError(f"a guard takes text, not a {type(text).__name__}: validate `gai.as_json(call)`")
     validators = _ours(guard)
     members: tuple[Member, ...] = tuple(each.member for each in validators)
     panel = members[0].panel(members)
@@ -33,7 +35,7 @@ def _begin(guard: Any) -> tuple[Round, Panel]:
 
 
 def _parse(guard: Any, parse: Callable[..., Any], llm_output: str, *args: Any, **options: Any) -> Any:
-    (this, panel), outcome = _begin(guard), None
+    (this, panel), outcome = _begin(guard, llm_output), None
     # A guard merges its results into the metadata, which the caller may go on to use for someone else.
     metadata = dict(options.pop("metadata", None) or {})
     with this.validating():
@@ -48,7 +50,7 @@ def _parse(guard: Any, parse: Callable[..., Any], llm_output: str, *args: Any, *
 
 def _parse_async(guard: Any, parse: Callable[..., Any], llm_output: str, *args: Any, **options: Any) -> Awaitable[Any]:
     # Made now, in the caller: the coroutine may be handed to another task.
-    this, panel = _begin(guard)
+    this, panel = _begin(guard, llm_output)
     metadata = dict(options.pop("metadata", None) or {})
 
     async def run() -> Any:

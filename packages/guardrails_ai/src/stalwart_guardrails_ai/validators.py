@@ -33,6 +33,10 @@ class _Check(Validator):  # type: ignore[misc]
         **options: Any,
     ) -> None:
         """Take what `Guardrail` takes, or a `guardrail` that is already made. `on_fail` is Guardrails AI's."""
+        if isinstance(tools, Guardrail) and guardrail is None:
+            tools, guardrail = None, tools
+        if isinstance(on_fail, Mapping) or on_fail == "ask":
+            raise UsageError("`on_fail` is Guardrails AI's own here: to ask the person, pass `on_fail=gai.ask`")
         given = {"rules": rules, "tool_kinds": tool_kinds, **options}
         settings = {name: value for name, value in given.items() if value is not None}
         if (tools is None) == (guardrail is None) or (guardrail is not None and settings):
@@ -63,7 +67,8 @@ class _Check(Validator):  # type: ignore[misc]
         found = {**metadata, "stalwart_verdict": verdict.to_dict()}
         if verdict.confirmation is not None:
             found["stalwart_confirm"] = verdict.confirmation
-        return FailResult(error_message=verdict.reason, metadata=found)
+        where = "" if "stalwart" in metadata else ' The context goes in `metadata["stalwart"]`, which is missing.'
+        return FailResult(error_message=verdict.reason + where, metadata=found)
 
     async def async_validate(self, value: Any, metadata: dict[str, Any]) -> Any:
         """On a guard, the verdict is already made, so it needs no worker thread."""

@@ -1,6 +1,7 @@
 """One tool behind the guardrail. The SDK asks about a call three times: pause it? reject it? run it."""
 
 import json
+import logging
 from asyncio import current_task
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
@@ -28,6 +29,8 @@ from stalwart_agents.guardrails.adapting import check, off_loop, report, told
 from stalwart_openai_agents import runs, sdk
 from stalwart_openai_agents.listing import Listing
 from stalwart_openai_agents.runs import Wrapper
+
+logger = logging.getLogger("stalwart_agents")
 
 # How the SDK words an exception. A hand-built tool that delegates to another gives us nothing else to go by.
 _SDK_ERROR = "An error occurred while running the tool"
@@ -148,6 +151,8 @@ class Gate:
             return await self.wants_approval(wrapper, arguments, call_id)
         if verdict.confirmation is None or verdict.action == "refrain":
             return False
+        if verdict.confirmation["session"] is None and "grounding" in verdict.confirmation["rules"]:
+            logger.warning("no tool's result can ground a value, since the run's context has no `session_id`")
         _seen.set(None)
         runs.note_question(wrapper, call, verdict.confirmation)
         return True

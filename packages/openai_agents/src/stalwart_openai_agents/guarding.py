@@ -2,13 +2,13 @@
 
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agents import Agent, RunContextWrapper, RunState, ToolApprovalItem
 from agents.result import RunResultBase
 
 from stalwart_agents import Guardrail, UsageError
-from stalwart_agents.guardrails.adapting import RuleSource, StrPath, sentence_for
+from stalwart_agents.guardrails.adapting import RuleSource, StrPath, require_one, sentence_for
 from stalwart_agents.rollback import Report
 from stalwart_openai_agents import runs, sdk
 from stalwart_openai_agents.gate import is_blank, parsed
@@ -48,11 +48,9 @@ def guard(
     Raises:
         UsageError: a tool cannot be guarded, and `unguarded` does not name it.
     """
-    if rail is not None and not isinstance(rail, Guardrail):
-        raise UsageError("the second argument is a `Guardrail`: give a rule sheet as `rules=`")
-    if rail is not None and (rules is not None or tool_kinds is not None or options):
-        raise UsageError("a `Guardrail` is used as it is: give `rules`, `tool_kinds` and other options to it instead")
-    listing = Listing(rail, {"rules": rules, "tool_kinds": tool_kinds, **options})
+    options = {"rules": rules, "tool_kinds": tool_kinds, **options}
+    require_one(rail, options)
+    listing = Listing(rail, options)
     agents: list[Any] = list(agent) if isinstance(agent, list | tuple) else [agent]
     if not agents:
         raise UsageError("there is nothing to guard: give at least one agent")
@@ -64,6 +62,11 @@ class Guard:
 
     def __init__(self, team: Team) -> None:
         self._team = team
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            raise AttributeError(f"a `Guard` has no `{name}`: `guard` changes the agent in place, so run that agent")
 
     @property
     def rail(self) -> Guardrail:

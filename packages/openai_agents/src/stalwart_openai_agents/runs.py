@@ -15,6 +15,7 @@ from agents import Agent, RunContextWrapper
 from agents.tool_context import ToolContext
 
 from stalwart_agents import UsageError
+from stalwart_agents.guardrails.adapting import text_of
 from stalwart_agents.rollback import Report
 from stalwart_openai_agents import sdk
 
@@ -86,13 +87,7 @@ def begin_step(wrapper: Wrapper, agent: Agent[Any]) -> None:
 
 
 def _turns(items: Iterable[Any]) -> list[str]:
-    contents = (item.get("content") for item in items if isinstance(item, dict) and item.get("role") == "user")
-    return [
-        content
-        if isinstance(content, str)
-        else "\n".join(part["text"] for part in content or () if part.get("type") in ("input_text", "text"))
-        for content in contents
-    ]
+    return [text_of(item.get("content")) for item in items if isinstance(item, dict) and item.get("role") == "user"]
 
 
 def note_question(wrapper: Wrapper, call: Mapping[str, Any], confirmation: dict[str, Any]) -> None:
