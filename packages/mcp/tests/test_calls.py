@@ -189,7 +189,7 @@ async def test_a_database_is_called_off_the_event_loop_and_its_failure_loses_no_
 ):
     threads = []
 
-    def ran(*arguments):
+    def ran(*arguments, **options):
         threads.append(threading.current_thread())
         raise StorageError("db", "it is down")
 
