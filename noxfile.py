@@ -90,6 +90,7 @@ def owner_of(requirement: str) -> Environment:
 #: The environments that hold tools only, each with its own constraints file.
 TOOLS = {
     "nox": ["nox", "uv"],
+    "docs": ["zensical"],
     "lint": ["import-linter", "ruff"],
     "packaging": ["build", "editables", "hatchling", "pip", "pytest", "pytest-xdist", "uv"],
 }
@@ -152,6 +153,13 @@ def wheels(session: nox.Session) -> None:
     pytest(session, "tests/test_packaging.py")
 
 
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Build the manual as a site, in build/site."""
+    install_tools(session, "docs")
+    session.run("zensical", "build", "--clean", "--strict")
+
+
 @nox.session(default=False, python=PYTHONS)
 @each_environment
 def pythons(session: nox.Session, environment: Environment) -> None:
@@ -172,19 +180,48 @@ def oldest(session: nox.Session, environment: Environment) -> None:
 
 
 @nox.session(default=False)
-def benchmarks(session: nox.Session) -> None:
-    """Run the engine's benchmarks: `nox -s benchmarks -- DATA`."""
-    if len(session.posargs) != 1 or not (data := Path(session.invoked_from, session.posargs[0])).is_dir():
+def mutants(session: nox.Session) -> None:
+    """Mutation-test the code that decides a call: all of it, or a part such as `-- ledger.sql`."""
+    Environment("core").install(session)
+    session.run("python", "tests/mutation/run.py", *session.posargs)
+
+
+SUITES = nox.project.load_toml("benchmarks/suites.toml") | {
+    f"scale-{each.name}": {"package": each.name, "scripts": [f"scale/scale_{each.name}.py"]} for each in ENVIRONMENTS
+}
+
+
+@nox.session(default=False)
+@nox.parametrize("suite", [nox.param(name, id=name) for name in SUITES])
+def benchmarks(session: nox.Session, suite: str) -> None:
+    """Run a suite of benchmarks, and keep what it prints in build/benchmarks: `nox -s benchmarks -- DATA`."""
+    settings, data = SUITES[suite], Path(session.invoked_from, *session.posargs[:1])
+    if any("DATA" in line for line in settings["scripts"]) and not (session.posargs and data.is_dir()):
         session.error("name the folder that holds the benchmark data: nox -s benchmarks -- DATA")
-    session.install("-r", "benchmarks/requirements.txt", *editable(Environment("core").paths))
+    environment = Environment(settings["package"])
+    environment.install(session)
+    session.install("psutil", *(["-r", f"benchmarks/{settings['requirements']}"] if "requirements" in settings else []))
+    report = Path("build/benchmarks", f"{suite}.md")
+    report.parent.mkdir(parents=True, exist_ok=True)
     missed = []
-    for script in sorted(Path("benchmarks").glob("*.py")):
-        try:
-            session.run("python", script, *([] if script.name == "speed.py" else [data]), env=NO_TELEMETRY)
-        except CommandFailed:
-            missed.append(script.name)
+    with report.open("w", encoding="utf-8") as output:
+        for line in settings["scripts"]:
+            print(f"\n## {line}\n", file=output, flush=True)
+            words = [word.replace("DATA", str(data)) for word in f"benchmarks/{line}".split()]
+            try:
+                session.run("python", *words, env=NO_TELEMETRY, stdout=output, stderr=output)
+            except CommandFailed:
+                missed.append(line)
+    print(report.read_text(encoding="utf-8"))
     if missed:
         session.error(f"failed, or missed a target: {', '.join(missed)}")
+
+
+@nox.session(default=False)
+def chart(session: nox.Session) -> None:
+    """Draw the chart of docs/benchmarks.md from that page's table."""
+    session.install("matplotlib")
+    session.run("python", "benchmarks/chart.py")
 
 
 @nox.session(default=False)

@@ -84,6 +84,13 @@ def test_relative_links_resolve(page):
     assert list(broken_links(page)) == []
 
 
+def test_the_site_lists_every_page_and_no_link_leaves_it():
+    pages = {page.name: page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md")}
+
+    assert set(re.findall(r"[\w-]+\.md", (ROOT / "zensical.toml").read_text(encoding="utf-8"))) == pages.keys()
+    assert [name for name, text in pages.items() if "](../" in text] == []
+
+
 def test_a_missing_file_or_heading_is_a_broken_link(tmp_path):
     page = tmp_path / "page.md"
     page.write_text("# The `log`, kept\n[a](page.md#the-log-kept) [b](#gone) ![c](gone.png) `[d](code)`", "utf-8")
