@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
@@ -19,13 +20,18 @@ MAX_NODES = 2_000_000
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{1,100})?")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+#: By what the parser says, or what the faulty line and the one before it hold.
 _CURES = {
     "alphabetic or numeric": 'put a value that starts with * in quotes: "*"',
     "nesting depth": f"it is nested more than {MAX_DEPTH} levels deep",
     "\t": "indent with spaces, not tabs",
     "\xa0": "this line holds a no-break space: type an ordinary one",
     "```": "remove the Markdown fence",
+    "hexdecimal|unknown escape": "put text that holds a backslash in single quotes",
+    r"(?m)^[ -]*\w+:\w": "put a space after the colon",
+    r"""(?m)^[ -]*\w+: +([^"'{[\s].*: |["'].*["'] +[^\s#])""": "put the whole value in quotes, or on a line under `>`",
 }
+COMMA_CURE = "inside { }, a comma ends a value, so put several in [ ], text in quotes, and no comma in a number"
 
 
 def read_text(path: StrPath, error: type[InputError] = InputError) -> str:
@@ -45,7 +51,7 @@ def read_text(path: StrPath, error: type[InputError] = InputError) -> str:
 class Node:
     """A value of a settings file, with its place. Each reader returns the shape it names or raises there."""
 
-    __slots__ = ("at", "error", "key_at", "size", "typed", "value")
+    __slots__ = ("at", "bare", "error", "height", "key_at", "size", "typed", "value")
 
     def __init__(self, value: Any, at: Location, error: type[InputError], typed: str | None = None) -> None:
         self.value = value  # A scalar, a list of nodes, or a dict of nodes.
@@ -53,24 +59,35 @@ class Node:
         self.key_at = at
         self.error = error
         self.typed = typed  # A scalar as the file spells it.
-        self.size = 1  # With aliases expanded.
+        self.bare = False  # Whether the file has it with no quotes.
+        self.size = 1  # With aliases expanded, as is its height.
+        self.height = 0
 
     def fail(self, problem: str) -> NoReturn:
         raise self.error(problem, self.at)
 
-    def mapping(self, what: str, keys: Collection[str] | None = None) -> dict[str, "Node"]:
-        """Read a mapping. Given `keys`, any other key is an error, and a key's letter case does not matter."""
+    def mapping(
+        self, what: str, keys: Collection[str] | None = None, meant: Mapping[str, str] = {}
+    ) -> dict[str, "Node"]:
+        """Read a mapping. Given `keys`, any other key is an error, and a key's letter case does not matter.
+
+        `meant` gives our key for each that people write in its place.
+        """
         if self.value is None:
             return {}
         if not isinstance(self.value, dict):
-            self.fail(f"{what} must be a mapping of `key: value` pairs")
+            self.fail(
+                f"{what} must be a mapping of `key: value` pairs" + (f": it takes {', '.join(keys)}" if keys else "")
+            )
         if keys is None:
             return self.value
         entries: dict[str, Node] = {}
         for key, node in self.value.items():
             word = key.strip().lower()
             if word not in keys:
-                hint = did_you_mean(key, keys, "it takes " + ", ".join(keys))
+                hint = did_you_mean(meant.get(word, key), keys, "it takes " + ", ".join(keys))
+                if node.typed == "" and node.at.line == self.at.line and len(self.value) > 1:
+                    hint = "put a space after the colon" if ":" in key else f"{hint}; {COMMA_CURE}"
                 raise self.error(f"{what} has no word `{key}`: {hint}", node.key_at)
             if word in entries:
                 raise self.error(f"`{word}` is given twice: keep one", node.key_at)
@@ -85,7 +102,7 @@ class Node:
 
     def text(self, what: str) -> str:
         if self.value is None or isinstance(self.value, dict | list) or not str(self.value).strip():
-            self.fail(f"{what} must be text")
+            self.fail(f"{what} must be text" + (": give one value" if self.items() != [self] else ""))
         return self.typed or str(self.value)
 
     def texts(self, what: str) -> tuple[str, ...]:
@@ -142,19 +159,22 @@ def parse_yaml(text: str, file: str, error: type[InputError]) -> Node:
     """Parse one YAML document. A repeated key is an error; `no`, `010` and dates stay as they were typed."""
     import yaml  # A program that passes mappings never pays for this import.
 
-    reader = _Reader(yaml.parse(text, Loader=yaml.CBaseLoader), file, error)
     try:
-        documents = list(reader.documents())
+        documents = list(_Reader(yaml.parse(text, Loader=yaml.CBaseLoader), file, error).documents())
     except yaml.MarkedYAMLError as cause:
         mark = cause.problem_mark
         at = Location(file, mark.line + 1, mark.column + 1) if mark else Location(file)
-        line = "".join(text.splitlines()[mark.line : mark.line + 1]) if mark else ""
-        clues = (cure for clue, cure in _CURES.items() if clue in str(cause.problem) or clue in line)
+        lines = text.splitlines()[max(mark.line - 1, 0) : mark.line + 1] if mark else []
+        seen = [str(cause.problem), *(line[:200] for line in reversed(lines))]
+        clues = (cure for each in seen for clue, cure in _CURES.items() if re.search(clue, each))
         cure = next(clues, "check the indentation, brackets and quotes")
         raise error(f"this is not valid YAML ({cause.problem}): {cure}", at) from None
     except yaml.reader.ReaderError as cause:
         at = Location(file, text.encode().count(b"\n", 0, cause.position) + 1)
         raise error("holds a control character: remove it, and save the file as UTF-8", at) from None
+    except UnicodeEncodeError as cause:
+        at = Location(file, text.count("\n", 0, cause.start) + 1)
+        raise error("holds half of a Unicode character: remove it", at) from None
     documents = [document for document in documents if document.value is not None]
     if len(documents) > 1:
         documents[1].fail("a second YAML document starts here: remove the `---` and merge the two")
@@ -193,8 +213,11 @@ class _Reader:
             if event.anchor not in self.anchors:
                 node.fail(f'`*{event.anchor}` is a YAML alias with no anchor: quote a glob, as in "*{event.anchor}"')
             anchored = self.anchors[event.anchor]
-            node.value, node.typed, node.size = anchored.value, anchored.typed, anchored.size
-            return node
+            if depth + anchored.height > MAX_DEPTH:
+                node.fail(f"is nested more than {MAX_DEPTH} levels deep, counting aliases")
+            alias = copy(anchored)
+            alias.at = alias.key_at = node.at
+            return alias
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             node.fail(f"`{event.tag}` is a YAML tag, which we do not read: put the value in quotes")
         if kind == "ScalarEvent":
@@ -202,6 +225,7 @@ class _Reader:
         else:
             children = self.children(depth + 1)
             node.size += sum([child.size for child in children])
+            node.height = max([child.height + 1 for child in children], default=0)
             if node.size > MAX_NODES:
                 node.fail(f"holds more than the limit of {MAX_NODES:,} values, counting aliases")
             node.value = children if kind == "SequenceStartEvent" else self.pairs(children)
@@ -216,6 +240,7 @@ class _Reader:
         elif event.style:
             node.at = Location(self.file, node.at.line, event.start_mark.column + 2)
         elif not event.tag:
+            node.bare = True
             node.value = exact(Decimal(text)) if _NUMBER.fullmatch(text) else _WORDS.get(text.lower(), text)
 
     def pairs(self, children: list[Node]) -> dict[str, Node]:
@@ -227,7 +252,7 @@ class _Reader:
             if key.typed in entries:
                 key.fail(f"`{key.typed}` is given twice (first on line {entries[key.typed].key_at.line}): keep one")
             value.key_at = key.at
-            if key.typed == "<<":
+            if key.bare and key.typed == "<<":
                 for base in value.items():
                     merged = base.mapping("what `<<` merges") | merged
             else:

@@ -143,8 +143,11 @@ def nested(shape, times):
         "a" + "+a" * 4000,
         nested("0 < ({}) < 1", 30),
         nested("({}) in [b, c]", 30),
+        nested("get(a, {}) == 'x'", 15),
+        nested("'x' == get(a, {})", 15),
+        nested("startswith(get(a, {}), 'x')", 15),
     ],
-    ids=["long", "not", "brackets", "sum", "chains", "lists"],
+    ids=["long", "not", "brackets", "sum", "chains", "lists", "left", "right", "calls"],
 )
 def test_a_condition_past_the_limits_is_refused(read, source):
     with pytest.raises(RuleSheetError, match=r"split it|too many nested"):

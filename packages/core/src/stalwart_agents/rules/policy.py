@@ -108,7 +108,7 @@ class Policy:
         return frozenset(name for name in self.catalogue.tools if fnmatchcase(name, pattern))
 
     def _select(self, selector: Selector) -> tuple[Tool, ...]:
-        """Give the tools that a selector picks, in the catalogue's order."""
+        """Give the tools that a selector picks."""
         every = self.catalogue.tools
         tools = [every[name] for name in (sorted(self.tools_named(selector.actions)) if selector.actions else every)]
         if selector.servers:
@@ -269,6 +269,8 @@ def _unknowable(tool: Tool) -> bool:
 def _has_argument(name: str, at: Location, tool: Tool) -> None:
     if name not in tool.arguments and not _unknowable(tool):
         hint = did_you_mean(name, tool.arguments, f"it takes {', '.join(tool.arguments) or 'no arguments'}")
+        if name in ("minute", "hour", "day", "week"):
+            hint = f"for a limit in time, write `per: user` and `within: 1{name[0]}`"
         _fail(f"`{tool.name}` has no argument `{name}`: {hint}", at)
 
 

@@ -16,6 +16,7 @@ RuleSource: TypeAlias = StrPath | Mapping[str, Any] | Sequence[StrPath | Mapping
 COMPILED = "compiled"
 SAVED = Path(".stalwart", "rules.json")
 FORMAT = "stalwart-rules/1"
+_ONE_OF_EACH = "one `.co` file and one sheet: join the rest to those, and give a lone sheet with no list"
 
 
 class StaleRulesWarning(UserWarning):
@@ -49,11 +50,13 @@ def load_sheet(source: RuleSource) -> Node:
         return _load_saved(SAVED if source == COMPILED else Path(str(source)))
     sources = source if isinstance(source, list | tuple) else [source]
     if not (policies := [str(each) for each in sources if _is_colang(each)]):
+        if sources is source and any(isinstance(each, str | os.PathLike) for each in sources):
+            raise RuleSheetError(f"a list holds rules, or else {_ONE_OF_EACH}", Location("rules"))
         return load(source, "rules", RuleSheetError)
-    sheets = [each for each in sources if not _is_colang(each)]
-    if len(policies) > 1 or len(sheets) > 1:
-        raise RuleSheetError("a list takes one `.co` file and one sheet: join the rest to those", Location("rules"))
-    return WithColang(load_sheet(sheets[0] if sheets else []), policies[0], read_text(policies[0], RuleSheetError))
+    sheets = [load_sheet(each) for each in sources if not _is_colang(each)] or [load_sheet([])]
+    if len(policies) > 1 or len(sheets) > 1 or isinstance(sheets[0], WithColang):
+        raise RuleSheetError(f"a list takes {_ONE_OF_EACH}", Location("rules"))
+    return WithColang(sheets[0], policies[0], read_text(policies[0], RuleSheetError))
 
 
 def parse_rules(text: str, file: str) -> Node:

@@ -50,6 +50,14 @@ LIMIT_WORDS = ("calls", "sum", "at_most", "per", "within", "scaled")
 _TEST_CONTEXT = ("turns", "results", "facts", "user", "now", "usage", "labels", "origins", "language")
 TEST_WORDS = ("name", "call", "history", "context", *_TEST_CONTEXT, "expect", "rule")
 
+_MEANT = {
+    **dict.fromkeys(("tool", "tools", "function"), "action"),
+    **dict.fromkeys(("deny", "refuse", "block", "forbid"), "never"),
+    **dict.fromkeys(("confirm", "ask"), "requires_confirmation"),
+    **dict.fromkeys(("if", "condition", "conditions"), "when"),
+    **dict.fromkeys(("message", "description"), "reason"),
+    "name": "id",
+}
 _RESERVED = ("facts", "now", "session", "arguments", "result")
 _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -90,7 +98,7 @@ def read_sheet(sheet: Node, arguments_of: ArgumentsOf = lambda _: None, catalogu
 
 
 def _rule(node: Node, arguments_of: ArgumentsOf, facts: Collection[str]) -> Rule:
-    words = node.mapping("a rule", RULE_WORDS)
+    words = node.mapping("a rule", RULE_WORDS, _MEANT)
     selector = _selector(node, words)
     fields: dict[str, Any] = {word: _READERS[word](words[word], f"`{word}`") for word in words if word in _READERS}
     for word in ("when", "unless"):
@@ -132,8 +140,8 @@ def _selector(rule: Node, words: dict[str, Node]) -> Selector:
         at=rule.at,
         actions=_names(words["action"], "`action`") if "action" in words else None,
         kinds=tuple(item.choice("`kind`", KINDS) for item in words["kind"].items()) if "kind" in words else (),
-        servers=words["server"].texts("`server`") if "server" in words else (),
-        having=words["having"].texts("`having`") if "having" in words else (),
+        servers=_words(words["server"], "`server`") if "server" in words else (),
+        having=_words(words["having"], "`having`") if "having" in words else (),
         excepted=_names(words["except"], "`except`") if "except" in words else None,
     )
 
@@ -156,15 +164,23 @@ def _named_apart(rules: list[Rule], sheet: Node) -> tuple[Rule, ...]:
     return tuple(named)
 
 
+def _words(node: Node, what: str) -> tuple[str, ...]:
+    """Read a name, or a list of names. An alias in a list gives a list in a list."""
+    names = tuple(name for item in node.items() or [node] for name in item.texts(what))
+    for name in names:
+        if "," in name:
+            node.fail(f"this would be one name, comma and all: write [{name}]")
+    return names
+
+
 def _names(node: Node, what: str) -> Names:
-    # An alias in a list gives a list in a list.
-    return Names(at=node.at, patterns=tuple(name for item in node.items() or [node] for name in item.texts(what)))
+    return Names(at=node.at, patterns=_words(node, what))
 
 
 def _same(node: Node, what: str) -> Same:
     if isinstance(node.value, dict) and node.value:
         return tuple((ours, theirs.text(what)) for ours, theirs in node.value.items())
-    return tuple((name, name) for name in node.texts(what))
+    return tuple((name, name) for name in _words(node, what))
 
 
 def _duration(node: Node, what: str) -> int:
@@ -191,6 +207,8 @@ def _after(node: Node, facts: Collection[str]) -> tuple[Step, ...]:
 
 
 def _step(node: Node, facts: Collection[str]) -> Step:
+    if isinstance(node.value, list) and len(node.value) > 1:
+        node.fail("a list in `after` could mean all of these or any: give each as a step, or write `{any_of: [...]}`")
     if not isinstance(node.value, dict):
         return Step(at=node.at, tools=_names(node, "a step of `after`"))
     words = node.mapping("a step of `after`", ("action", "any_of", "when"))
@@ -207,16 +225,16 @@ def _not_after(node: Node, what: str) -> NotAfter:
     for item in node.items():
         if isinstance(item.value, dict):
             for mark in item.mapping(f"an entry of {what}", ("mark",)).values():
-                marks += mark.texts("`mark`")
+                marks += _words(mark, "`mark`")
         else:
-            tools.append(item.text(f"each of {what}"))
+            tools += _words(item, what)
     if not tools and not marks:
         node.fail(f"{what} is empty: name a tool or a `{{mark: name}}`, or remove it")
     return NotAfter(at=node.at, tools=Names(at=node.at, patterns=tuple(tools)) if tools else None, marks=tuple(marks))
 
 
 def _limit(node: Node, what: str) -> Limit:
-    words = node.mapping(what, LIMIT_WORDS)
+    words = node.mapping(what, LIMIT_WORDS, {"max": "at_most", "count": "calls", "window": "within"})
     if {"calls", "sum", "at_most"} & words.keys() not in ({"calls"}, {"sum", "at_most"}):
         node.fail(f"{what} is either `{{calls: 3}}` or `{{sum: amount, at_most: 500}}`; for both, write two rules")
     if "calls" in words and (calls := words["calls"].number("`calls`")) != int(calls):
@@ -225,15 +243,15 @@ def _limit(node: Node, what: str) -> Limit:
         at=node.at,
         sum=words["sum"].text("`sum`") if "sum" in words else None,
         at_most=_amount(words.get("calls") or words["at_most"], "a limit"),
-        per=words["per"].texts("`per`") if "per" in words else ("session",),
+        per=_words(words["per"], "`per`") if "per" in words else ("session",),
         within=_duration(words["within"], "`within`") if "within" in words else None,
         scaled="scaled" in words and words["scaled"].flag("`scaled`"),
     )
 
 
 def _budget(node: Node, what: str) -> tuple[tuple[str, Number], ...]:
-    if not node.mapping(what):
-        node.fail(f"{what} is empty: write, say, `{{tokens: 50000}}`")
+    if not isinstance(node.value, dict) or not node.value:
+        node.fail(f"{what} is empty or names no measure: write, say, `{{tokens: 50000}}`")
     return tuple((name, _amount(most, f"the budget for `{name}`")) for name, most in node.mapping(what).items())
 
 
@@ -243,8 +261,8 @@ _READERS: dict[str, Callable[[Node, str], object]] = {
     "requires_confirmation": Node.flag,
     "repeatable": Node.flag,
     "shadow": Node.flag,
-    "requires": Node.texts,
-    "marks": Node.texts,
+    "requires": _words,
+    "marks": _words,
     "approver": Node.text,
     "reason": lambda node, what: " ".join(node.text(what).split()),
     "ground": lambda node, what: node.choice(what, GROUNDS),
@@ -259,9 +277,9 @@ _READERS: dict[str, Callable[[Node, str], object]] = {
 def _fact(name: str, node: Node) -> Fact:
     if not name.isidentifier() or name in _RESERVED:
         raise node.error(f"a condition could not name a fact called `{name}`: choose another word", node.key_at)
-    words = node.mapping(f"the fact `{name}`", FACT_WORDS)
+    words = node.mapping(f"the fact `{name}`", FACT_WORDS) if isinstance(node.value, dict) else {}
     if "from" not in words:
-        node.fail(f"the fact `{name}` needs `from`: the tools whose result it is")
+        node.fail(f"the fact `{name}` needs `from`, as in `{{from: TOOL}}`; read a host's own fact as facts.{name}")
     if "by" in words and "same" in words:
         words["by"].fail("a fact has `same` (one value for this call) or `by` (a table), not both")
     if "by" in words and len(words["by"].items()) != 1:

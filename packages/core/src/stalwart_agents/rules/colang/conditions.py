@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Literal, NoReturn, TypeAlias
 
 from stalwart_agents.rules.colang.expressions import VARIES, constant, text_of, variable
-from stalwart_agents.rules.colang.paths import Assumed, Either, Way
+from stalwart_agents.rules.colang.paths import Assumed, Either, Stale, Way
 from stalwart_agents.rules.colang.program import ColangError, Program
 from stalwart_agents.rules.conditions import tree
 from stalwart_agents.rules.conditions.tree import Expr
@@ -44,15 +44,20 @@ def negated(part: Expr) -> Expr:
 def _is_certain(part: Expr) -> bool:
     if isinstance(part, tree.Call) and part.function == "truthy":
         part = part.operands[0]
-    return (
-        isinstance(part, tree.Call) and part.function in ("get", "has") and isinstance(part.operands[0], tree.HostFact)
-    )
+    match part:
+        case tree.Call("has", (tree.HostFact(),)) | tree.Call("get", (tree.HostFact(), tree.Constant())):
+            return True
+    return False
 
 
 class Writer:
-    """For one tool. `arguments` gives the argument that each variable stands for; the rest are the host's facts."""
+    """For one tool. `arguments` gives the argument that each variable stands for; the rest are the host's facts.
 
-    def __init__(self, program: Program, arguments: Mapping[str, str]) -> None:
+    A `Stale` variable that the host does not give is None or, if the writer `remembers`, what it was.
+    """
+
+    def __init__(self, program: Program, arguments: Mapping[str, str], *, remembers: bool) -> None:
+        self._remembers = remembers
         self._program = program
         self._arguments = arguments
         self._line = 0
@@ -60,7 +65,7 @@ class Writer:
         self._stops = False
 
     def _fail(self, problem: str) -> NoReturn:
-        raise ColangError(f"this cannot be enforced on a tool call: {problem}", self._program.at(self._line))
+        raise self._program.unenforceable(problem, self._line)
 
     def way(self, way: Way, *, stops: bool) -> Expr:
         """Write a way to the action, or one on which a flow `stops` the turn."""
@@ -149,11 +154,7 @@ class Writer:
             self._fail("`is` takes None, True or False: write `==`")
         value = self._value(left, flag=isinstance(fixed, bool))
         is_null = tree.Compare("==", value, _NULL)
-        if (
-            isinstance(value, tree.Call)
-            and value.function == "get"
-            and isinstance(value.operands[0], tree.HostFact | tree.Argument)
-        ):
+        if isinstance(value, tree.Call) and value.function == "get" and value.operands[1] == _NULL:
             is_null = tree.Not(tree.Call("has", value.operands[:1]))  # type: ignore[assignment]
         if fixed is None:
             return is_null
@@ -177,7 +178,8 @@ class Writer:
             source = (
                 tree.Argument(self._arguments[name]) if name in self._arguments and not flag else tree.HostFact(name)
             )
-            return tree.Call("get", (source, _NULL))
+            was = self._value(node.was, flag=flag) if isinstance(node, Stale) and self._remembers else _NULL
+            return tree.Call("get", (source, was))
         match node:
             case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant()) if (value := constant(node)) is not VARIES:
                 return tree.Constant(Decimal(repr(value)) if isinstance(value, float) else value)

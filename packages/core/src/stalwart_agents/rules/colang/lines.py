@@ -85,9 +85,13 @@ class Reader:
     def fail(self, problem: str, line: int) -> NoReturn:
         raise ColangError(problem, Location(self.file, line))
 
+    def bounded(self, text: str, line: int) -> str:
+        if len(text) > MAX_LENGTH:
+            self.fail(f"this statement is longer than {MAX_LENGTH:,} characters: split it", line)
+        return text
+
     def indent_of(self, raw: str, line: int) -> int:
-        if len(raw) > MAX_LENGTH:
-            self.fail(f"this line is longer than {MAX_LENGTH:,} characters: split it", line)
+        self.bounded(raw, line)
         indent = len(raw) - len(raw.lstrip(" "))
         if raw[indent].isspace():
             self.fail("this line is indented with a tab or an unusual space: indent with ordinary spaces", line)

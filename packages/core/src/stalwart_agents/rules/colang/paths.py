@@ -12,7 +12,6 @@ from stalwart_agents.rules.colang.expressions import PREFIX, VARIES, constant, r
 from stalwart_agents.rules.colang.program import (
     Abort,
     Assign,
-    ColangError,
     Do,
     Flow,
     Global,
@@ -28,7 +27,18 @@ from stalwart_agents.rules.colang.program import (
 MAX_STEPS = 20_000
 MAX_ROUNDS = 20
 MAX_SIZE = 2000
+MAX_CALLS = 60
 _NONE, _NO_RESULT = ast.Constant(None), ast.Constant(None)
+
+
+class Stale(ast.Name):
+    """A variable that the flow set before a wait: the host's fact, where it gives one, is newer than what it `was`."""
+
+    _fields = ("id", "ctx", "was")
+    was: ast.expr
+
+    def __init__(self, name: str, was: ast.expr) -> None:
+        self.id, self.ctx, self.was, self.lineno = PREFIX + name, ast.Load(), was, 0
 
 
 class Assumed(NamedTuple):
@@ -83,7 +93,7 @@ class Paths:
         self.stopped = self._run(flow, start, (flow.name,))[1]
 
     def fail(self, problem: str, line: int) -> NoReturn:
-        raise ColangError(f"this cannot be enforced on a tool call: {problem}", self.program.at(line))
+        raise self.program.unenforceable(problem, line)
 
     def _key(self, name: str, flow: Flow, state: State) -> tuple[str, str]:
         return ("" if self.program.version == "1.0" or name in state.declared or name == "system" else flow.name), name
@@ -110,10 +120,10 @@ class Paths:
 
     def _run(
         self, flow: Flow, start: State, stack: tuple[str, ...]
-    ) -> tuple[list[tuple[State, ast.expr | None]], list[State]]:
+    ) -> tuple[list[tuple[State, ast.expr]], list[State]]:
         """Give the states in which a flow returns, each with its result, and those in which it stops."""
         waiting: dict[int, list[State]] = {0: [start]}
-        returned: list[tuple[State, ast.expr | None]] = []
+        returned: list[tuple[State, ast.expr]] = []
         stopped: list[State] = []
         looped: set[object] = set()
         while waiting:
@@ -124,13 +134,8 @@ class Paths:
                 if self._steps > MAX_STEPS:
                     self.fail("the flow has too many paths: move this action to a simpler one", instruction.line)
                 if isinstance(instruction, Return):
-                    returned.append(
-                        (
-                            state,
-                            (instruction.value and self._value(instruction.value, flow, state, instruction.line))
-                            or None,
-                        )
-                    )
+                    line, text = instruction
+                    returned.append((state, self._value(text, flow, state, line) if text else _NO_RESULT))
                     continue
                 for target, then in self._step(instruction, place, flow, state, stack):
                     if target is None:
@@ -187,7 +192,7 @@ class Paths:
             case Abort():
                 yield None, state
             case Do(line, spec, result):
-                for then, answer in self._do(spec, line, flow, state, stack):
+                for then, answer in self._do(spec, line, flow, state, stack, result):
                     # NeMo fails on taking the result of a flow that gave none.
                     goes_on = answer and not (result and answer is _NO_RESULT) and not self._is_dropped(flow, place)
                     yield (place + 1 if goes_on else None), self._with(then, result, answer or _NONE, flow)
@@ -216,7 +221,7 @@ class Paths:
                 self.fail(f"`{spec.name}` sets variables while others run beside it: await it by itself", line)
 
     def _do(
-        self, spec: Spec, line: int, flow: Flow, state: State, stack: tuple[str, ...]
+        self, spec: Spec, line: int, flow: Flow, state: State, stack: tuple[str, ...], into: str | None = None
     ) -> Iterator[tuple[State, ast.expr | None]]:
         """Give each state in which a spec ends, with its result; None if it stops the flow."""
         if spec.kind == "unknown" and spec.mode != "activate":
@@ -226,21 +231,22 @@ class Paths:
         arguments = {name: self._value(text, flow, state, line) for name, text in spec.arguments if _is_readable(text)}
         if spec.kind in ("user", "event"):
             # Another flow may set a global meanwhile, so only the host knows its value after.
-            values = {
-                (owner, name): value
+            stale: dict[tuple[str, str], ast.expr] = {
+                (owner, name): Stale(name, value)
                 for (owner, name), value in state.values.items()
-                if owner or variable(value) == name or self._setters[name] <= {*stack}
+                if not (owner or variable(value) == name or self._setters[name] <= {*stack})
             }
-            state = state._replace(values=values, waits=min(state.waits + 1, 2))
+            state = state._replace(values={**state.values, **stale}, waits=min(state.waits + 1, 2))
         self.reached.append(Reach(spec, line, state, arguments))
         if spec.kind != "flow" or spec.mode == "activate":
-            instruction = next((each for each in flow.code if each.line == line and isinstance(each, Do)), None)
-            result = given(instruction.result if instruction and instruction.result else "_", line)
+            result = given(into or "_", line)
             stops = spec[:2] == ("bot", "stop") and self.program.version == "1.0"
             yield self._with(state, spec.ref, given(spec.ref or "", line), flow), None if stops else result
             return
         if spec.name in stack:
             self.fail(f"`{spec.name}` runs itself: write a `while` loop", line)
+        if len(stack) > MAX_CALLS:
+            self.fail(f"flows call each other more than {MAX_CALLS} deep: join some", line)
         callee = self.program.flows[spec.name]
         values = {key: value for key, value in state.values.items() if key[0] != callee.name}
         for position, (name, default) in enumerate((*callee.parameters, *callee.members)):
@@ -248,17 +254,10 @@ class Paths:
             values[callee.name, name] = passed or self._value(default, callee, State(), line)
         returned, stopped = self._run(callee, state._replace(values=values, declared=frozenset()), (*stack, spec.name))
         # A guard that is only started is enforced as if it were awaited, which can only restrict more.
-        for then, value in [
-            *((then, value or _NO_RESULT) for then, value in returned),
-            *((then, None) for then in stopped),
-        ]:
+        for then, value in [*returned, *((then, None) for then in stopped)]:
             kept = {key: each for key, each in then.values.items() if key[0] != callee.name}
-            yield (
-                self._with(
-                    then._replace(values=kept, declared=state.declared), spec.ref, given(spec.ref or "", line), flow
-                ),
-                value,
-            )
+            back = then._replace(values=kept, declared=state.declared)
+            yield self._with(back, spec.ref, given(spec.ref or "", line), flow), value
 
 
 def given(name: str, line: int) -> ast.Name:

@@ -154,6 +154,9 @@ class Program:
     def at(self, line: int | None) -> Location:
         return Location(self.file, line)
 
+    def unenforceable(self, problem: str, line: int) -> ColangError:
+        return ColangError(f"this cannot be enforced on a tool call: {problem}", self.at(line))
+
     def called(self) -> set[str]:
         """Give the flows that some flow runs."""
         return {spec.name for flow in self.flows.values() for _, spec in flow.specs() if spec.kind == "flow"}

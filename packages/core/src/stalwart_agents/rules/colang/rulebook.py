@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -72,7 +72,7 @@ class _Translator:
                 if (spec.kind, spec.mode) == ("flow", "activate") and (flow := program.flows[spec.name]) not in known:
                     if (state.way or state.waits) and self._runs_a_tool(flow):
                         problem = f"`{flow.name}` is not always active: activate it first, and test a variable in it"
-                        self.paths(root).fail(problem, line)
+                        raise self.program.unenforceable(problem, line)
                     known.add(flow)
                     roots.append(flow)
         return roots
@@ -120,28 +120,18 @@ class _Translator:
         ever = some([condition for _, condition in conditions])
         unasked = some([condition for route, condition in conditions if route.reach.state.waits < 2])
         if not routes and (cut := [line for paths in self._paths.values() for line in paths.cut]):
-            raise ColangError(
-                f"this cannot be enforced on a tool call: `{tool}` comes after a loop whose end we cannot tell",
-                self.program.at(cut[0]),
-            )
-        selector = Selector(at=at, actions=Names(at=at, patterns=(tool,)))
+            raise self.program.unenforceable(f"`{tool}` comes after a loop whose end we cannot tell", cut[0])
+        rule = partial(Rule, at=at, selector=Selector(at=at, actions=Names(at=at, patterns=(tool,))))
         if ever != TRUE:
             read = {part.name: None for part in tree.walk(ever) if isinstance(part, tree.HostFact | tree.Argument)}
             tests = f"only if {', '.join(f'`{name}`' for name in read)} would pass its tests" if read else "in no case"
             reason = f"The policy runs `{tool}` {tests} ({PurePath(at.file).name}, line {line})."
             unless = None if ever == FALSE else ever
-            yield Rule(at=at, name=f"{tool}:colang", selector=selector, never=True, unless=unless, reason=reason)
+            yield rule(name=f"{tool}:colang", never=True, unless=unless, reason=reason)
         if unasked not in (TRUE, ever):
             reason = f"The policy waits for the person's answer before it runs `{tool}`."
             unless = None if unasked == FALSE else unasked
-            yield Rule(
-                at=at,
-                name=f"{tool}:colang_waits",
-                selector=selector,
-                requires_confirmation=True,
-                unless=unless,
-                reason=reason,
-            )
+            yield rule(name=f"{tool}:colang_waits", requires_confirmation=True, unless=unless, reason=reason)
 
     def _condition(self, tool: str, route: _Route) -> Expr:
         """Give the condition under which a route runs its action, and nothing else stops the turn first."""
@@ -162,8 +152,8 @@ class _Translator:
                 ways += [] if acts else [(False, each.state.way) for each in spoken]
 
         def written(names: Mapping[str, str]) -> Expr:
-            writer = Writer(self.program, names)
-            tests = [(holds, writer.way(way, stops=not holds)) for holds, way in ways]
+            writers = [Writer(self.program, names, remembers=remembers) for remembers in (False, True)]
+            tests = [(holds, writer.way(way, stops=not holds)) for writer in writers for holds, way in ways]
             return every([test if holds else negated(test) for holds, test in tests])
 
         # Where the host has a fact of an argument's name too, the condition must hold for both.
@@ -212,7 +202,7 @@ class _Translator:
             for step in () if each in self.program.family(flow) else each.code:
                 if isinstance(step, Assign) and step.name in shared:
                     problem = f"`{other.name}` sets `${step.name}` in the turn in which `{flow.name}` tests it"
-                    self.paths(flow).fail(f"{problem}: have the host give it as a fact", step.line)
+                    raise self.program.unenforceable(f"{problem}: have the host give it as a fact", step.line)
 
 
 def _first_intents(program: Program, flow: Flow, depth: int = 0) -> set[str]:

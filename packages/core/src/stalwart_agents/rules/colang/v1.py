@@ -102,7 +102,7 @@ class _Reader(Reader):
             elif text[0] != '"':
                 text = _uncommented(text)
                 while text.endswith(("\\", " or")) and (more := next(rest, None)):
-                    text = text.removesuffix("\\") + " " + more[1].strip()
+                    text = self.bounded(text.removesuffix("\\") + " " + more[1].strip(), line)
                 text = (_SPACES.sub(lambda found: found[1] or " ", text) if "  " in text else text).removesuffix(":")
             yield Statement(line, self.indent_of(raw, line), text.rstrip(), [])
 
@@ -156,7 +156,7 @@ class _Reader(Reader):
 
     def _simple(self, line: int, text: str, parameters: tuple[tuple[str, str], ...]) -> None:
         word, _, rest = text.partition(" ")
-        assigned = _ASSIGN.fullmatch(text) if word[0] == "$" or word == "set" else None
+        assigned = _ASSIGN.fullmatch(text) if word[:1] == "$" or word == "set" else None
         if run := _RUN.fullmatch(assigned[3] if assigned else text):
             spec = _spec("action", run[2], text)
             result = assigned[1] if assigned else run[1]

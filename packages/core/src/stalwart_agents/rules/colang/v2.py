@@ -24,7 +24,7 @@ MAX_CASES = 256
 _TOKEN = re.compile(rf"""{STRING.pattern}|"{{3}}|'{{3}}|#[^\n]*|[][(){{}}\n]""", re.DOTALL)
 _PLAIN = re.compile(r"""(?:[^"'#()[\]{}]++|"[^"\\]++"|\(\))*+""")
 _CONTINUES = re.compile(r"and\s|or\s+(?!\s|when\b)")
-_HEADER = re.compile(r"flow\s+([^\W\d][\w ]*?)\s*(\$.*?|\(.*\))?\s*(?:->(.*))?", re.DOTALL)
+_HEADER = re.compile(r"flow\s++([^\W\d][\w ]*+)\s*+(\$.*?|\(.*\))?\s*+(?:->(.*))?", re.DOTALL)
 _ASSIGN = re.compile(r"\$(\w+)\s*[-+]?=(?!=)\s*(.+)", re.DOTALL)
 _OPERATION = re.compile(r"(await|start|activate|deactivate|match|send|stop)\s+(.+)", re.DOTALL)
 #: On the right of `=`, words that are neither a constant nor a function's name are a flow or an action.
@@ -84,9 +84,9 @@ class _Reader(Reader):
             text = "pass" if _LABEL.fullmatch(text := text.strip()) else text.removesuffix(":")
             if text:
                 if found and _CONTINUES.match(text):
-                    found[-1] = found[-1]._replace(text=f"{found[-1].text} {text}")
+                    found[-1] = found[-1]._replace(text=self.bounded(f"{found[-1].text} {text}", found[-1].line))
                 elif text[0] not in "\"'" or not text.startswith(('"""', "'''")):
-                    found.append(Statement(line, self.indent_of(raw, line), text.rstrip(), []))
+                    found.append(Statement(line, self.indent_of(raw, line), self.bounded(text.rstrip(), line), []))
                 elif raw[0] == " ":
                     found.append(Statement(line, self.indent_of(raw, line), "pass", []))
             line, start = line + source.count("\n", start, end), end

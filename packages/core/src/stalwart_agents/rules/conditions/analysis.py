@@ -39,6 +39,16 @@ def argument_name(expr: Expr, facts: Collection[str]) -> str | None:
     return None
 
 
+def is_spelt_by_model(expr: Expr, facts: Collection[str]) -> bool:
+    """Say whether a value may be an argument's text, or a loop's item, with no change but to its case or spaces."""
+    match start := tree.root(expr):
+        case tree.Call("get" | "lower" | "upper" | "strip", parts):
+            return any(is_spelt_by_model(part, facts) for part in parts)
+        case tree.Choice(_, then, otherwise):
+            return is_spelt_by_model(then, facts) or is_spelt_by_model(otherwise, facts)
+    return isinstance(start, tree.Variable) or argument_name(start, facts) is not None
+
+
 def arguments_in(expr: Expr, facts: Collection[str]) -> frozenset[str]:
     """Name the arguments that a condition reads."""
     return frozenset(name for part in tree.walk(expr) if (name := argument_name(part, facts)) is not None)

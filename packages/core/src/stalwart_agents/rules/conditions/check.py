@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from stalwart_agents.errors import InputError, RuleSheetError, did_you_mean
 from stalwart_agents.rules.conditions import operations as ops
 from stalwart_agents.rules.conditions import tree
+from stalwart_agents.rules.conditions.addresses import host_name
 from stalwart_agents.rules.conditions.analysis import argument_name
 from stalwart_agents.rules.conditions.doubt import Unfit
 from stalwart_agents.rules.conditions.functions import FUNCTIONS
@@ -29,6 +30,25 @@ _SAMPLES: dict[str, list[Any]] = {
     ops.TIME: [datetime(2000, 1, 1, tzinfo=UTC)],
     ops.DURATION: [timedelta(1)],
 }
+_ALSO_CALLED = {
+    "over": "gt greater_than more_than exceeds",
+    "under": "lt less_than",
+    "at_least": "gte ge min",
+    "at_most": "lte le max up_to",
+    "is": "eq",
+    "not": "ne neq",
+    "in": "one_of",
+    "matches": "regex pattern",
+}
+#: Every result of these functions is the same when put through this.
+_NORMAL_FORMS: dict[str, Callable[[Any], Any]] = {
+    "lower": str.lower,
+    "upper": str.upper,
+    "strip": str.strip,
+    "host": host_name,
+    "domain": host_name,
+}
+_RANGES = {"weekday": range(7), "hour": range(24)}
 
 
 def check_condition(
@@ -114,7 +134,6 @@ class _Checker:
     def argument(self, name: str, expr: Expr) -> Shape:
         known = self.arguments.fields()
         if known is not None and name not in known:
-            keys = [f"{argument}_{test}" for argument in known if name.startswith(f"{argument}_") for test in TESTS]
             otherwise = (
                 f"it takes {', '.join(known) or 'none'}; put text in quotes, and write a host's fact as facts.{name}"
             )
@@ -124,7 +143,7 @@ class _Checker:
                 otherwise = "test a result inside its step, as in `after: [{action: TOOL, when: result.ok}]`"
             elif name == "user":
                 otherwise = "for the context's user, write session.user"
-            hint = did_you_mean(name, [*known, *self.facts, *keys], otherwise)
+            hint = _other_test(name, known) or did_you_mean(name, [*known, *self.facts], otherwise)
             self.fail(f"`{name}` is neither an argument of `{self.tool}` nor a declared fact: {hint}", expr)
         return self.arguments.field(name)
 
@@ -152,6 +171,8 @@ class _Checker:
                 self.equality(first, each, choice, self.shape(choice))
         if name == "get":
             return _unlisted(shape | rest[0])
+        if name in _RANGES:
+            return of_values(*_RANGES[name])
         return of_sort(function.gives) if function.gives else ANYTHING
 
     def comparison(self, op: str, left: Expr, right: Expr, whole: Expr) -> None:
@@ -171,9 +192,13 @@ class _Checker:
             return
         self.tried(ops.equal, tree.Compare("==", left, right, at=right.at), first, second)
         for subject, shape, other in ((left, first, right), (right, second, left)):
-            if not shape.choices or not isinstance(other, tree.Constant) or tree.is_constant(subject):
+            if not isinstance(other, tree.Constant) or tree.is_constant(subject):
                 continue
-            if True not in _results(ops.equal, shape.choices, [other.value]):
+            normal = _NORMAL_FORMS.get(subject.function) if isinstance(subject, tree.Call) else None
+            if normal and type(other.value) is str and (forms := _results(normal, [other.value])) != [other.value]:
+                cure = f'write "{forms[0]}"' if forms else "write the host's name alone, or use host_in or domain_in"
+                self.fail(f"`{unparse(subject)}` is never {unparse(other)}: {cure}", other)
+            if shape.choices and True not in _results(ops.equal, shape.choices, [other.value]):
                 choices = [str(choice) for choice in shape.choices if choice is not None]
                 hint = did_you_mean(str(other.value), choices, "it is one of " + ", ".join(choices))
                 self.fail(f"`{unparse(subject)}` of `{self.tool}` is never {unparse(other)}: {hint}", other)
@@ -188,6 +213,20 @@ class _Checker:
                 f"`{unparse(expr)}` can never be decided for `{self.tool}`: it has {given}; {_cure(operands)}", expr
             )
         return of_sort(*map(ops.sort_of, results))
+
+
+def _other_test(key: str, arguments: Collection[str]) -> str | None:
+    """Advise on a shorthand whose argument is right, by meaning first: the nearest spelling to `gt` is `not`."""
+    from difflib import get_close_matches  # Only mistakes pay for this import.
+
+    argument = max((name for name in arguments if key.startswith(f"{name}_")), key=len, default=None)
+    if argument is None:
+        return None
+    test = key[len(argument) + 1 :]
+    meant = [ours for ours, theirs in _ALSO_CALLED.items() if test in theirs.split()]
+    if near := meant or get_close_matches(test, TESTS, n=1, cutoff=0.75):
+        return f"did you mean `{argument}_{near[0]}`?"
+    return f"`{argument}` has no test `{test}`; docs/conditions.md lists them"
 
 
 def _results(operation: Callable[..., Any], *samples: Collection[Any]) -> list[Any]:

@@ -4,7 +4,7 @@ Each takes `a`, the call's arguments, and `s`, the scope or, inside a comprehens
 given `slow` handles the usual sorts of value itself, and leaves every other to that general form of its operation.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from math import prod
 from typing import Any, TypeAlias
@@ -49,7 +49,7 @@ class Frame:
         return value
 
 
-def connective(decisive: bool, tests: Sequence[Run]) -> Run:
+def connective(decisive: bool, tests: Iterable[Run]) -> Run:
     """Three-valued `or` (decisive is True) or `and` (False), whose answer does not depend on the order of its tests."""
 
     def run(a: Any, s: Any) -> Any:
@@ -69,20 +69,7 @@ def connective(decisive: bool, tests: Sequence[Run]) -> Run:
 
 def quantifier(decisive: bool, turns: Turns, test: Run) -> Run:
     """As `connective`, for one test on each turn of a loop."""
-
-    def run(a: Any, s: Any) -> Any:
-        doubt = None
-        for _ in turns(a, s):
-            try:
-                if test(a, s) is decisive:
-                    return decisive
-            except Undecidable as error:
-                doubt = _more_useful(doubt, error)
-        if doubt:
-            raise doubt
-        return not decisive
-
-    return run
+    return lambda a, s: connective(decisive, (test for _ in turns(a, s)))(a, s)
 
 
 def _more_useful(first: Undecidable | None, second: Undecidable) -> Undecidable:

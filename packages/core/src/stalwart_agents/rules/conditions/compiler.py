@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeAlias
 
 from stalwart_agents.rules.conditions import closures, tree
 from stalwart_agents.rules.conditions import operations as ops
-from stalwart_agents.rules.conditions.analysis import argument_name
+from stalwart_agents.rules.conditions.analysis import argument_name, is_spelt_by_model
 from stalwart_agents.rules.conditions.closures import Frame, Run, Turns
 from stalwart_agents.rules.conditions.doubt import Undecidable
 from stalwart_agents.rules.conditions.functions import FUNCTIONS
@@ -97,11 +97,11 @@ class _Compiler:
                 pass
             case _:
                 return test
-        root = tree.root(subject)
-        if not tree.is_constant(written) or not (isinstance(root, tree.Variable) or argument_name(root, self.facts)):
+        items = written.items if isinstance(written, tree.ListOf) else [written]
+        texts = tuple(closures.folded_texts([item.value for item in items if isinstance(item, tree.Constant)]))
+        if not texts or not is_spelt_by_model(subject, self.facts):
             return test
-        texts = tuple(closures.folded_texts(tree.constant_value(written)))
-        return closures.unless_respelt(test, self.weighed(subject), how, texts, subject) if texts else test
+        return closures.unless_respelt(test, self.weighed(subject), how, texts, subject)
 
     def value(self, expr: Expr) -> Run:
         if tree.is_constant(expr):

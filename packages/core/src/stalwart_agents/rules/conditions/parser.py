@@ -209,6 +209,8 @@ class _Parser:
         left = self.read(first)
         size = self.parts - before
         right = self.read(second)
+        if _COMPARISONS[type(op)] in ("==", "in"):  # A test of text that fails reads its subject again.
+            self.parts += size if isinstance(right, tree.Constant | tree.ListOf) else self.parts - before - size
         if isinstance(op, ast.In | ast.NotIn):
             match right:
                 case tree.Call("set", (tree.ListOf() as items,)):
@@ -260,5 +262,8 @@ class _Parser:
             default = self.read(given[2]) if len(given) == 3 else tree.Constant(None, at=at)
             operands = [self.step(given[0], given[1]), default]
         else:
+            before = self.parts
             operands = list(map(self.read, given))
+            if FUNCTIONS[name].steps:  # As for `==`.
+                self.parts += self.parts - before
         return call_of(name, operands, at, self.source.node.error)

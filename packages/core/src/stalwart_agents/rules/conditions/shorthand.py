@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any, TypeAlias
 
-from stalwart_agents.files import Node
+from stalwart_agents.files import COMMA_CURE, Node
 from stalwart_agents.rules.conditions import operations as ops
 from stalwart_agents.rules.conditions import tree
 from stalwart_agents.rules.conditions.doubt import Unfit
@@ -49,6 +49,13 @@ def _shorthand(key: str, value: Node, arguments: Collection[str]) -> Expr:
     ends = [found.start() for found in re.finditer("_", key) if found.start() and key[found.end() :].lower() in TESTS]
     splits = [(key[:end], key[end + 1 :].lower()) for end in ends] + [(key, "")]
     path, test = next((split for split in reversed(splits) if split[0] in arguments), splits[0])
+    if (
+        key in ("any", "any_of", "or", "not", "all", "all_of", "and")
+        and key not in arguments
+        and isinstance(value.value, list | dict)
+    ):
+        cure = "write an expression, as in `amount > 200 or not urgent`"
+        raise value.error(f"all the shorthands of a mapping must hold, and there is no `{key}`: {cure}", value.key_at)
     if not test and isinstance(value.value, dict):
         raise value.error(f"`{key}` needs its test in the key: write `{key}_at_most:` or `{key}.field:`", value.key_at)
     return TESTS[test or "is"](_subject(path, value, arguments), value)
@@ -81,7 +88,9 @@ def _constant(node: Node) -> Expr:
     if isinstance(node.value, dict):
         return tree.Table(tuple(node.value), tuple(map(_constant, node.value.values())), at=node.at)
     if node.value is None and node.typed == "":
-        node.fail("a value is missing here: write one, or `null`; put quotes around one that starts with #")
+        node.fail(
+            f"a value is missing here: write one, or `null`; put quotes around one that starts with #; {COMMA_CURE}"
+        )
     if isinstance(node.value, str) and re.fullmatch(r"facts\.\w+|session\.user", node.value):
         node.fail(
             f"a shorthand would take `{node.value}` as plain text: write an expression, as in `x == {node.value}`"
@@ -134,11 +143,20 @@ def _between(subject: Expr, node: Node) -> Expr:
     return test
 
 
+def _reject_comma(node: Node) -> None:
+    if isinstance(node.value, str) and "," in node.value:
+        node.fail(f'this would be one value, comma and all: write [{node.value}], or ["{node.value}"] for one')
+
+
 def _equals(subject: Expr, node: Node) -> Expr:
+    if node.bare and "," in str(node.value):
+        node.fail(f'this would be one value, comma and all: use `in` with [{node.value}], or write "{node.value}"')
     return tree.Compare("==", subject, _constant(node), at=subject.at)
 
 
 def _contains(subject: Expr, node: Node) -> Expr:
+    if node.bare:
+        _reject_comma(node)
     return tree.joined(tree.Or, [tree.Compare("in", _constant(x), subject, at=subject.at) for x in _choices(node)])
 
 
@@ -146,8 +164,8 @@ def _against(function: str, read: Callable[[Node], Expr] = _text) -> Build:
     def build(subject: Expr, node: Node) -> Expr:
         choices = tree.ListOf(tuple(map(read, _choices(node))), at=node.at)
         test = call_of(function, [subject, choices], subject.at, node.error)
-        if function != "matches" and isinstance(node.value, str) and "," in node.value:
-            node.fail(f'this would be one value, comma and all: write [{node.value}], or ["{node.value}"] for one')
+        if function != "matches":
+            _reject_comma(node)
         return test
 
     return build

@@ -1,5 +1,6 @@
 """Finds conditions that are valid, but that no call satisfies or that do not mean what they seem to."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
@@ -10,6 +11,11 @@ from stalwart_agents.rules.conditions.printer import unparse
 from stalwart_agents.rules.conditions.tree import Expr
 
 _MOST_TESTS = 50
+#: Signs that a glob or a pattern is written in some other syntax.
+_FOREIGN = {
+    "glob": (r"^[%^]|[%$]$|^\.\*\w|\|", "a glob has only `*`, `?` and sets; for a regular expression, use `matches`"),
+    "matches": (r"^/.*/[ims]+$|^/\^.*/$", "leave out the slashes, and write `(?i)` to ignore case"),
+}
 
 
 def suspects(when: Expr | None, unless: Expr | None) -> Iterator[tuple[str, str]]:
@@ -23,6 +29,15 @@ def suspects(when: Expr | None, unless: Expr | None) -> Iterator[tuple[str, str]
             for text in _whole_texts(part):
                 if "*" in text and text != "*":
                     yield "glob-as-text", f'"{text}" is compared letter for letter here: for a glob, use `like`'
+            if isinstance(part, tree.Call) and part.function in _FOREIGN:
+                yield from _foreign_syntax(part)
+
+
+def _foreign_syntax(test: tree.Call) -> Iterator[tuple[str, str]]:
+    signs, cure = _FOREIGN[test.function]
+    for part in tree.walk(test.operands[1]):
+        if isinstance(part, tree.Constant) and re.search(signs, str(part.value)):
+            yield "pattern-syntax", f"{unparse(part)} may not match what it seems to: {cure}"
 
 
 def _whole_texts(test: Expr) -> list[str]:
