@@ -7,6 +7,7 @@ import pytest
 from stalwart_agents import Guardrail
 from stalwart_agents.cli import main
 from stalwart_agents.errors import RuleSheetError
+from stalwart_agents.rules.saved import save_sheet
 
 
 def tool(name, **types):
@@ -124,6 +125,16 @@ def test_a_flow_that_gives_no_result_fails_its_caller_as_it_does_in_nemo(rail):
     assert [check(rail(text, ALLOW), {"ok": ok}).decision for ok in (True, False)] == ["allow", "refuse"]
 
 
+@pytest.mark.parametrize(
+    ("facts", "amount", "decision"),
+    [({}, 500, "refuse"), ({}, 50, "confirm"), ({"risky": True}, 50, "refuse"), ({"risky": False}, 500, "confirm")],
+)
+def test_what_a_subflow_set_still_counts_after_a_wait_unless_the_host_knows_better(rail, facts, amount, decision):
+    text = "define subflow assess\n  if $amount > 100\n    $risky = True\n"
+    text += flow("do assess", "user confirm", "if $risky", "  stop", "execute transfer_funds")
+    assert check(rail(text, ALLOW), facts, amount=amount).decision == decision
+
+
 def test_a_counted_loop_is_followed_to_its_end(rail):
     lines = ["$n = 0", "while $n < 3", "  $n = $n + 1", "if $ok", "  execute transfer_funds"]
     assert [check(rail(flow(*lines), ALLOW), {"ok": ok}).decision for ok in (True, False)] == ["allow", "refuse"]
@@ -162,6 +173,7 @@ def test_colang_2_follows_calls_results_and_scope(rail):
         (["$n = 0", "while $n < 99", "  $n = $n + 1", "execute transfer_funds"], 4, "loop"),
         (["user agree or user confirm", "execute transfer_funds"], 3, "never gets past"),
         (["execute transfer_fund"], 3, "did you mean `transfer_funds`"),
+        (["if $amount == 'all'", "  execute transfer_funds"], 4, "never be decided"),
         (["execute greet"], 3, "would protect nothing"),
     ],
 )
@@ -171,9 +183,25 @@ def test_what_cannot_be_enforced_is_an_error_with_its_line(rail, lines, line, wo
     assert caught.value.line == line
 
 
+def test_a_chain_of_flows_past_the_limit_is_an_error(rail):
+    chain = "".join(f"define subflow s{n}\n  do s{n + 1}\n" for n in range(600))
+    with pytest.raises(RuleSheetError, match="60 deep"):
+        rail(flow("do s0", "execute transfer_funds") + chain)
+
+
 def test_a_list_takes_one_policy_and_one_sheet(rail):
     with pytest.raises(RuleSheetError, match="one sheet"):
         rail(GUARDED, ALLOW, ALLOW)
+
+
+@pytest.mark.parametrize("files", [["a.yaml", "b.yaml"], ["a.co", "b.co"], ["a.co", "compiled"]])
+def test_no_file_of_a_list_is_left_out_of_force(tmp_path, monkeypatch, files):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.co", "b.co"):
+        (tmp_path / name).write_text(GUARDED)
+    save_sheet("b.co", GUARDED)
+    with pytest.raises(RuleSheetError, match="one sheet"):
+        Guardrail(TOOLS, files, record=False)
 
 
 def test_a_compiled_policy_is_saved_and_loaded(tmp_path, monkeypatch):

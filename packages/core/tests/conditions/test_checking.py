@@ -50,6 +50,13 @@ def test_a_condition_that_may_be_decided_is_accepted(read, when):
     [
         ("amont > 5", 1, "did you mean `amount`?"),
         ("amount_ovr: 5", 1, "did you mean `amount_over`?"),
+        ("amount_gt: 5", 1, "did you mean `amount_over`?"),
+        ("amount_roughly: 5", 1, "no test `roughly`"),
+        ('lower(note) == "API"', 16, 'write "api"'),
+        ('upper(note) in ["A", "b"]', 22, 'write "B"'),
+        ("('Evil.com' == domain(note))", 2, 'write "evil.com"'),
+        ('host(note) == "https://evil.com"', 15, "host_in"),
+        ("weekday(now) == 7", 17, "never 7"),
         ("amount < ordr.total", 10, "did you mean `order`?"),
         ("note == pending", 9, "put text in quotes"),
         ('payee.ibn == "x"', 7, "did you mean `iban`?"),

@@ -131,6 +131,40 @@ def test_what_cannot_be_told_is_neither_true_nor_false(answer, source):
     assert answer(f"not ({source})", ARGUMENTS, **CONTEXT) is None
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        *['a == "main"', '"main" == a', 'a in ["x", "main"]', 'a in ["main", facts.other]', 'a in [null, "main"]'],
+        *['one_of(a, "main")', 'one_of(both, ["main"])', '"main" in both'],
+        *['startswith(a, "mai")', 'endswith(a, ["x", "ain"])', 'startswith(both, "mai")', 'box.a == "main"'],
+        *['get(a, "x") == "main"', 'get(absent, a) == "main"', 'all(x == "main" for x in both)'],
+        *['(a if true else "x") == "main"', '("x" if false else a) == "main"'],
+    ],
+)
+def test_another_letter_case_or_a_space_does_not_get_a_value_past_a_test(answer, source):
+    def given(text):
+        return answer(source, {"a": text, "both": [text, text], "box": {"a": text}}, facts={"other": "x"})
+
+    assert [given(text) for text in ("main", "MAIN", " Main ", " main ", "other")] == [True, None, None, None, False]
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "expected"),
+    [
+        ('lower(a) == "main"', "MAIN", True),
+        ('lower(a) == "main"', "main ", None),
+        ('upper(a) == "MAIN"', "main ", None),
+        ('strip(a) == "main"', "MAIN", None),
+        ('"rm " in a', "RM ", None),
+        ('"rm" in a', "sudo RM x", None),
+        ('a == "Main"', "main", None),
+        ('facts.tier == "Gold"', "", False),
+    ],
+)
+def test_only_the_models_spelling_is_doubted(answer, source, text, expected):
+    assert answer(source, {"a": text}, **CONTEXT) is expected
+
+
 def test_two_texts_are_equal_only_as_text(answer):
     assert answer('digits == "50"', ARGUMENTS) is False
 

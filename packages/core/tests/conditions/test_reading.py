@@ -98,6 +98,10 @@ def test_a_list_is_decided_only_when_its_items_agree(answer, labels, expected):
         ("a_within: /x/*", 11, "leave out the `*`"),
         ("a_like: 'x.{a,b}'", 10, "list of globs"),
         ('a == {"x": 1}', 1, "quotes around an expression"),
+        ("a_contains: password, secret", 13, "write [password, secret]"),
+        ("a: main, master", 4, "use `in`"),
+        ("any: [a: 1, b: 2]", 1, "write an expression"),
+        pytest.param("a_like: " + "a{" * 20_000, 9, "4,096 characters", id="long glob"),
         ("{}", 1, "empty"),
     ],
 )

@@ -194,6 +194,8 @@ def test_a_rule_that_would_be_misread_does_not_load(shop, words, cure):
         ({"never": True, "when": "amount > 5 and amount <= 5"}, "never-holds"),
         ({"never": True, "when": [{"currency": "GBP"}, {"currency": "EUR"}]}, "never-holds"),
         ({"never": True, "when": {"order_id_in": ["VIP-*"]}}, "glob-as-text"),
+        ({"never": True, "when": {"order_id_like": "%VIP%"}}, "pattern-syntax"),
+        ({"never": True, "when": {"order_id_matches": "/vip.*/i"}}, "pattern-syntax"),
         ({"allow": True, "when": {"amount_at_most": 5}}, "already-allowed"),
         ({"requires": "verify_identity"}, "host-fact"),
         ({"action": "*", "after": "verify_identity"}, "waits-for-itself"),

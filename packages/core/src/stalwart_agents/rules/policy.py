@@ -198,18 +198,22 @@ class Policy:
         used = {name for name in rule.requires if name in self.facts}
         for condition, facts in conditions:
             used |= facts_in(condition, self.facts)
-            yield partial(self._condition_fits, condition, facts)
+            yield partial(self._condition_fits, condition, facts, rule.at)
         named += [ours for name in sorted(used) for ours, _ in self.facts[name].fact.same]
         for name in named:
             yield partial(_has_argument, name, rule.at)
 
-    def _condition_fits(self, condition: Expr, facts: Collection[str], tool: Tool) -> None:
-        check_condition(condition, tool=tool.name, schema=None if _unknowable(tool) else tool.schema, facts=facts)
+    def _condition_fits(self, condition: Expr, facts: Collection[str], at: Location, tool: Tool) -> None:
+        try:
+            check_condition(condition, tool=tool.name, schema=None if _unknowable(tool) else tool.schema, facts=facts)
+        except RuleSheetError as error:
+            # What is translated from Colang has no place but its rule's.
+            _fail(error.problem, at if error.at in (None, Expr.at) else error.at)
 
     def _summable(self, name: str, at: Location, tool: Tool) -> None:
         _has_argument(name, at, tool)
         try:
-            self._condition_fits(tree.Compare("<", tree.Argument(name), tree.Constant(0)), (), tool)
+            self._condition_fits(tree.Compare("<", tree.Argument(name), tree.Constant(0)), (), at, tool)
         except RuleSheetError:
             _fail(f"`{name}` of `{tool.name}` is never a number: name the argument that holds the amount", at)
 

@@ -91,7 +91,7 @@ def call_of(name: str, operands: list[Expr], at: Location, error: type[InputErro
                 try:
                     function.prepare(tree.constant_value(choice))
                 except Unfit as cause:
-                    raise error(f"{unparse(choice)} {cause.problem}", choice.at) from None
+                    raise error(f"{unparse(choice)[:200]} {cause.problem}", choice.at) from None
             elif function.fixed:
                 raise error(f"`{name}` needs its pattern written out, in quotes: {function.usage}", choice.at)
     return tree.Call(name, tuple(operands), at=at)

@@ -66,7 +66,9 @@ def _translated(glob: str, *, strict: bool) -> str:
 
 @lru_cache(maxsize=1024)
 def read_glob(glob: str) -> Matcher:
-    if re.search(r"\{.*,.*\}", glob):
+    if len(glob) > MAX_PATH:
+        raise Unfit(f"is longer than the limit of {MAX_PATH:,} characters for a glob")
+    if re.search(r"\{[^{,]*+,.*\}", glob):
         raise Unfit("has braces, which a glob does not expand: give a list of globs")
     strict, lenient = _engine(_translated(glob, strict=True)), _engine(_translated(leniently(glob), strict=False))
 

@@ -46,7 +46,11 @@ def _reject_fact(node: Node, facts: Collection[str]) -> None:
 
 def _shorthand(key: str, value: Node, arguments: Collection[str]) -> Expr:
     # The longest test first, so that `to_not_in` is no test of `to_not`.
-    ends = [found.start() for found in re.finditer("_", key) if found.start() and key[found.end() :].lower() in TESTS]
+    ends = [
+        end
+        for end in range(max(1, len(key) - _LONGEST - 1), len(key))
+        if key[end] == "_" and key[end + 1 :].lower() in TESTS
+    ]
     splits = [(key[:end], key[end + 1 :].lower()) for end in ends] + [(key, "")]
     path, test = next((split for split in reversed(splits) if split[0] in arguments), splits[0])
     if (
@@ -226,3 +230,4 @@ def _table() -> dict[str, Build]:
 
 
 TESTS = _table()
+_LONGEST = max(map(len, TESTS))
