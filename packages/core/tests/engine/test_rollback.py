@@ -200,6 +200,21 @@ def test_an_undo_waits_where_a_rule_asks_and_so_do_those_behind_it(world):
     assert run.done == [RELEASE, REFUND]
 
 
+def test_a_write_that_was_undone_already_lets_no_earlier_one_past_an_undo_that_waits(world):
+    run = world()
+    run.charge("1")
+    run.charge("2")
+    run.book()
+    run.faults["release_room"] = NothingHappened("closed")
+    allowed = {"action": "charge_card", "allow": True}
+    run.rail.reload([allowed, {"action": "refund_card", "never": True, "when": {"amount": 1}}])
+    run.undo()
+
+    run.rail.reload([allowed, {"action": "release_room", "requires_confirmation": True}])
+
+    assert [state for _, state in states(run.undo())] == ["waiting", "undone", "waiting"]
+
+
 def test_an_undo_is_never_guessed(world):
     run = world()
     run.rail.ran(run.check("charge_card", order_id="O-1", amount=5), result="charged")

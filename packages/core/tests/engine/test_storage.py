@@ -6,6 +6,7 @@ import stat
 import subprocess
 import sys
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -164,6 +165,32 @@ def test_a_url_that_we_do_not_take_says_what_we_do(tools, url):
         Guardrail(tools, storage=url)
 
     assert "hush" not in str(error.value)
+
+
+@pytest.mark.parametrize("rest", ["hush@127.0.0.1/db", "hush/x@127.0.0.1/db", "hush?x@127.0.0.1/db"])
+def test_a_password_with_a_bare_at_sign_is_neither_looked_up_nor_shown(tools, monkeypatch, rest):
+    monkeypatch.delattr(sa, "create_engine")
+
+    with pytest.raises(UsageError, match="%40") as error:
+        Guardrail(tools, storage=f"postgres://u:se@{rest}")
+
+    assert "hush" not in str(error.value)
+
+
+def test_the_audit_trail_is_read_between_two_times_and_never_from_a_store_that_has_none(ruled, database, tmp_path):
+    for url in (database, f"sqlite:///{tmp_path}/none.db"):
+        with pytest.raises(StorageError, match="check the"):
+            list(read_audit(url))
+    desk, times = ruled(storage=database).having(session=None), []
+    for _ in range(3):
+        desk.clock.time += 1
+        desk.check("list_orders")
+        times.append(datetime.fromtimestamp(desk.clock.time, UTC))
+
+    found = [(event["time"], event["session"]) for event in read_audit(database, since=times[1], until=times[2])]
+
+    assert found == [(times[1].isoformat(), None)]
+    assert not (tmp_path / "none.db").exists()
 
 
 def test_a_sqlite_file_is_private_and_a_file_of_another_sort_is_left_alone(tools, tmp_path):

@@ -6,7 +6,7 @@ from stalwart_agents.catalogue import Tool
 from stalwart_agents.guardrails import CallRecord
 from stalwart_agents.guardrails.origins import PICKS
 from stalwart_agents.language import key
-from stalwart_agents.values import Json, as_number
+from stalwart_agents.values import Json, as_number, follow
 
 
 class UnbuildableError(ValueError):
@@ -31,7 +31,10 @@ def undo_arguments(write: CallRecord, tool: Tool, undo: Tool) -> dict[str, Json]
         if name not in tool.undo_with and isinstance(made, str | int) and key(str(made)) != key(str(arguments[name])):
             raise UnbuildableError(f"its arguments and its result differ on `{name}`: declare `undo_with`")
     for name, path in tool.undo_with.items():
-        arguments[name] = _follow({"result": write.result, "arguments": write.arguments}, path)
+        try:
+            arguments[name] = follow({"result": write.result, "arguments": write.arguments}, path.split("."))
+        except LookupError:
+            raise UnbuildableError(f"`undo_with` names `{path}`, which this call does not have") from None
     missing = [name for name in undo.schema.get("required", ()) if name not in arguments]
     if not missing and arguments.keys().isdisjoint(picks):
         # With nothing to say which record it is for, an undo may act on them all.
@@ -44,17 +47,6 @@ def undo_arguments(write: CallRecord, tool: Tool, undo: Tool) -> dict[str, Json]
     if missing:
         raise UnbuildableError(f"neither its arguments nor its result give `{missing[0]}`: declare `undo_with`")
     return {name: _as_declared(value, undo.schema.get("properties", {}).get(name)) for name, value in arguments.items()}
-
-
-def _follow(value: Any, path: str) -> Json:
-    for step in path.split("."):
-        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        elif isinstance(value, dict) and step in value:
-            value = value[step]
-        else:
-            raise UnbuildableError(f"`undo_with` names `{path}`, which this call does not have")
-    return value  # type: ignore[no-any-return]
 
 
 def _as_declared(value: Json, schema: Any) -> Json:

@@ -71,12 +71,11 @@ def _undo_run(rail: Guardrail, given: object, can_execute: bool) -> Undoing:
         name: value for name, value in as_context(given).items() if name not in ("confirmation", "plan", "plan_token")
     }
     tools = rail.catalogue.tools
-    calls = rail.history(context, this_run=True)
-    writes = [call for call in calls if call.kind != "read" and call.outcome != "failed" and call.undoes is None]
+    harmless = {name for name, tool in tools.items() if tool.fetches or tool.searches_web}
     writes = [
-        write
-        for write in writes
-        if write.tool not in tools or not (tools[write.tool].fetches or tools[write.tool].searches_web)
+        call
+        for call in rail.history(context, this_run=True)
+        if call.kind != "read" and call.tool not in harmless and call.outcome != "failed" and call.undoes is None
     ]
     for write in writes:
         undo = tools.get(tools[write.tool].undo or "") if write.tool in tools else None
@@ -84,11 +83,13 @@ def _undo_run(rail: Guardrail, given: object, can_execute: bool) -> Undoing:
             raise UsageError(f"`{undo.name}` is not a Python function, so pass `execute=` to run it")
     cancelled = rail.cancel(context)
     steps: list[Step] = []
+    waiting = False
     for write in reversed(writes):
-        if any(step.state == "waiting" for step in steps[-1:]) and write.undo is None:
+        if waiting and write.undo is None:
             steps.append(Step(write, "waiting", "A later write must be undone first."))
         else:
             steps.append((yield from _undo(rail, context, write)))
+            waiting = waiting or steps[-1].state == "waiting"
     return Report(tuple(steps), tuple(cancelled))
 
 

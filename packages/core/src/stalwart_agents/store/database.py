@@ -61,9 +61,12 @@ class Store:
             parsed = sa.make_url(url)
         except (ArgumentError, ValueError):
             raise UsageError(f"`storage` is not a database URL: {_FORMS}") from None
+        self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        if parsed.password is not None and str(url).split(":", 2)[2].count("@") > 1:
+            # The rest of the password would be looked up as a host, and shown in the error.
+            raise UsageError("`storage` has an `@` too many: write each as %40, but for the one before the host")
         #: The URL without its secrets, for messages.
         self.name = parsed.set(query={}).render_as_string(hide_password=True)
-        self.is_sqlite = parsed.get_backend_name() == "sqlite"
         if not self.is_sqlite and parsed.get_backend_name() not in ("postgres", "postgresql"):
             raise UsageError(f"`storage` cannot be a {parsed.get_backend_name()} database: {_FORMS}")
         self._engine = self._sqlite(parsed, create) if self.is_sqlite else self._postgres(parsed)
@@ -76,10 +79,10 @@ class Store:
         if url.database in (None, "", ":memory:"):
             raise UsageError("a SQLite `storage` needs a file; for a ledger in memory, leave `storage` out")
         path = Path(url.database).expanduser().absolute()
-        if not create and not path.exists():
-            raise StorageError(self.name, "there is no such file; check the path")
         try:
             if not path.exists():
+                if not create:
+                    raise StorageError(self.name, "there is no such file; check the path")
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.touch(mode=0o600)  # It holds arguments and results.
         except OSError as cause:
