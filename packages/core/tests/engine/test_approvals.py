@@ -126,7 +126,7 @@ def test_a_yes_expires_by_the_contexts_time_too(shop):
     approved = desk.yes(desk.check("issue_refund", **REFUND))
 
     assert approved.having(now=start + timedelta(minutes=59)).preview("issue_refund", **REFUND).proceed
-    assert approved.having(now=start + timedelta(minutes=61)).answer("issue_refund", **REFUND) == "confirm"
+    assert approved.having(now=start + timedelta(minutes=60)).answer("issue_refund", **REFUND) == "confirm"
 
 
 def test_a_yes_stands_through_a_deploy_unless_there_is_a_new_reason(shop):
@@ -173,6 +173,16 @@ def test_a_no_holds_for_ten_minutes(shop):
     assert desk.answer("issue_refund", **REFUND) == "refuse"
     desk.clock.time += 1
     assert desk.answer("issue_refund", **REFUND) == "confirm"
+
+
+def test_a_yes_that_was_used_is_never_taken_for_one_that_expired(shop):
+    desk = shop()
+    shown = desk.check("issue_refund", **REFUND)
+    desk.yes(shown).check("issue_refund", **REFUND)
+
+    desk.clock.time += 3600
+
+    assert desk.rail.status(shown.confirmation).state == why(desk.rail.decline, shown.confirmation) == "used"
 
 
 def test_a_no_takes_back_an_unused_yes(shop):

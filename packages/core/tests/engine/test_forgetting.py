@@ -15,8 +15,10 @@ def forget(request):
 
 
 def test_what_unlocked_a_call_is_gone(ruled, forget):
-    desk = ruled({"action": "send_statement", "after": "verify_identity"})
+    asks = {"action": "fetch_url", "requires_confirmation": True}
+    desk = ruled({"action": "send_statement", "after": "verify_identity"}, asks)
     desk.run("verify_identity", "ok")
+    desk.rail.decline(desk.preview("fetch_url").confirmation)
 
     forget(desk)
 
@@ -84,6 +86,41 @@ def test_an_untrusted_result_passed_again_does_not_become_trusted(shop, forget):
     assert told.answer("send_email", to=["x@example.net"]) == "confirm"
 
 
+@pytest.mark.parametrize("earlier", ["stopped", "passed", "ran"])
+def test_what_is_filed_under_a_forgotten_key_grounds_nothing(shop, forget, earlier):
+    desk = shop({"action": "send_email", "allow": True}, {"action": "get_order", "never": True}).say("email them")
+    name = {"stopped": "c1", "passed": "c2", "ran": "search_contacts"}[earlier]
+    desk.check("get_order", "c1")
+    desk.having(results={"c2": "nothing"}).check("search_contacts", "c3", query="x@example.net")
+
+    forget(desk)
+
+    assert desk.having(results={name: ["x@example.net"]}).answer("send_email", to=["x@example.net"]) == "confirm"
+
+
+def test_a_mark_outlives_its_session_its_rule_and_a_second_ending(ruled, forget):
+    no_leaks = {"action": "send_email", "allow": True, "not_after": {"mark": "pay"}}
+    desk = ruled({"action": "read_salaries", "marks": "pay"}, no_leaks)
+    desk.run("read_salaries", "ok")
+    desk.rail.reload([{"action": "list_payments", "marks": "pay"}, no_leaks])
+
+    for _ in range(2):
+        forget(desk)
+        desk.check("list_orders")
+
+    assert desk.answer("send_email") == "confirm"
+
+
+def test_an_ended_session_has_no_confirmation_waiting_and_ending_it_again_does_nothing(shop):
+    desk = shop()
+    desk.check("close_account")
+
+    for _ in range(2):
+        desk.rail.end("s-1")
+
+    assert desk.rail.pending() == []
+
+
 def test_a_failure_reported_after_the_end_still_releases_the_users_total(ruled):
     desk = ruled({"action": "issue_refund", "limit": {"calls": 1, "per": "user"}}).having(user="u")
     verdict = desk.check("issue_refund")
@@ -94,9 +131,12 @@ def test_a_failure_reported_after_the_end_still_releases_the_users_total(ruled):
     assert desk.answer("issue_refund") == "allow"
 
 
-def test_a_session_that_waits_for_an_approver_does_not_idle_out(ruled):
+@pytest.mark.parametrize("answered", [False, True])
+def test_a_session_with_a_confirmation_that_is_still_good_does_not_idle_out(ruled, answered):
     desk = ruled({"action": "issue_refund", "approver": "supervisor", "expires": "3d"})
     shown = desk.check("issue_refund")
+    if answered:
+        desk.yes(shown, by="u-2", roles=["supervisor"])
 
     desk.clock.time += 2 * 86_400
     desk.having(session="s-2").check("list_orders")

@@ -39,10 +39,22 @@ class Settled(Event):
 
 
 class Saw(Event):
-    """A result stood under this key of the context's `results`, so it is no answer to a later call."""
+    """The latest result under a key of the context's `results`. It is no answer to a later call.
+
+    Whatever stood there before stops grounding values.
+    """
 
     key: str
     digest: str
+    #: As JSON, where it was no call's outcome. The rest says how it was taken as evidence.
+    result: str | None = None
+    flagged: bool = False
+    tool: str | None = None
+    #: The `seq` of each call that it may answer.
+    calls: tuple[int, ...] = ()
+    untrusted: bool = False
+    grounds: bool = False
+    unmatched: bool = False
 
 
 class Stopped(Event):

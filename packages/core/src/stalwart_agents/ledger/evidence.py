@@ -104,10 +104,10 @@ class _Leaves:
 
     def echoes(self, *, written: bool) -> set[object]:
         """Give every form in which a tool could hand these values back."""
-        parts = words(" ".join(self.texts))
+        parts = set(words(" ".join(self.texts)))
         if written:  # The 12 of a saved "lunch at 12" has nothing to do with the record that gets the id 12.
-            parts = [part for part in parts if len(part) > 3 or not part.isdecimal()]
-            parts += [text for text in self.texts if len(text) <= 3]
+            parts = {part for part in parts if len(part) > 3 or not part.isdecimal()}
+            parts.update(text for text in self.texts if len(text) <= 3)
         numbers = [
             Decimal(part) for part in parts if len(part) < 100 and part.isascii() and part.replace(".", "", 1).isdigit()
         ]

@@ -36,20 +36,8 @@ class Session(History):
     """The calls that a session admitted, what they returned, and the questions put to its person."""
 
     __slots__ = (
-        *(
-            "_evidence",
-            "_unindexed",
-            "asked",
-            "counted",
-            "forgotten",
-            "given",
-            "heard",
-            "id",
-            "journal",
-            "last_run",
-            "questions",
-        ),
-        *("returned", "seen_at", "stopped", "user", "weight", "_writes"),
+        *("id", "user", "seen_at", "weight", "counted", "forgotten", "journal", "last_run", "heard", "given"),
+        *("questions", "asked", "stopped", "returned", "_writes", "_evidence", "_unindexed"),
     )
 
     def __init__(self, session_id: str | None, forgotten: Forgotten | None = None) -> None:
@@ -209,7 +197,8 @@ class Session(History):
     def forget(self, forgotten: Forgotten) -> None:
         """Leave behind just enough to tell that something a rule needs is gone."""
         traces = {("question", question) for question in self.questions}
-        traces.update(("key", name) for name in (*self.stopped, *(self.given.sources if self.given else ())))
+        traces.update(("key", name) for name in self.stopped)
+        traces.update((what, name) for name in self.unchecked_tools() for what in ("key", "tool"))
         for entry in self.entries:
             entry.result = None
             traces.add(("key", entry.call_id or entry.tool))
@@ -231,5 +220,5 @@ class Session(History):
         return fork
 
     def unchecked_tools(self) -> Mapping[str, Source]:
-        """Give the results that match no call, by their key: the host may have run those tools without asking."""
+        """Give the results that matched no call, by their key: the host may have run those tools without asking."""
         return self.given.sources if self.given else _NOTHING  # type: ignore[no-any-return]

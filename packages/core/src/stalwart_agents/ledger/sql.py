@@ -4,11 +4,9 @@ A session is the sum of its events. A worker locks the session, applies the even
 it would in memory, and commits the new events before it answers.
 """
 
-import os
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
-from math import inf
 from threading import Lock
 from typing import Any
 
@@ -17,20 +15,17 @@ import sqlalchemy as sa
 
 from stalwart_agents.catalogue import Tool
 from stalwart_agents.catalogue.results import Result
-from stalwart_agents.errors import StorageError
+from stalwart_agents.ledger import rows
 from stalwart_agents.ledger.entry import Entry, Outcome, check_report
 from stalwart_agents.ledger.events import Admitted, AnyEvent, Asked, Ended, Saw, Settled, Stopped
-from stalwart_agents.ledger.given import Given
-from stalwart_agents.ledger.history import MAX_KEYS, Key, Measure, Tally, Total, keys_of
+from stalwart_agents.ledger.given import replay
+from stalwart_agents.ledger.history import Key, Measure, Tally, Total
+from stalwart_agents.ledger.pruning import prune_calls
 from stalwart_agents.ledger.question import Question
 from stalwart_agents.ledger.session import SESSION_WEIGHT, Session
 from stalwart_agents.ledger.tables import MIGRATIONS, audit, journal, keys, pruned, questions
 from stalwart_agents.store import Store, Transaction, migrate
-from stalwart_agents.store.database import Prepared, number_for
-
-_encode = msgspec.json.Encoder().encode
-_decode_event = msgspec.json.Decoder(AnyEvent).decode
-_decode_question = msgspec.json.Decoder(Question).decode
+from stalwart_agents.store.database import Prepared
 
 _EVENTS = Prepared(
     sa.select(journal.c.seq, journal.c.at, journal.c.body)
@@ -48,7 +43,6 @@ _PRUNED = Prepared(
 _FAIL = sa.update(journal).where(journal.c.id == sa.bindparam("call")).values(failed=True)
 _UNASK = sa.delete(questions).where(questions.c.id == sa.bindparam("question")).returning(questions.c.asked_at)
 _INSERT = {table: Prepared(sa.insert(table).inline()) for table in (journal, keys, questions, audit)}
-_BATCH = 500
 
 
 class Traces(set[str]):
@@ -104,7 +98,7 @@ class SqlLedger:
             # While it is open a session is out of the cache, so a transaction that fails takes its changes with it.
             session = self._uncache(session_id) or StoredSession(session_id)
             for seq, at, body in transaction.execute(_EVENTS, {"session": session_id, "seq": session.cursor}):
-                session = self._apply(session, self._read(_decode_event, body))
+                session = self._apply(session, rows.read_event(self.store, body))
                 session.cursor, session.seen_at = seq + 1, at
             session.transaction, session.journal = transaction, []
             if session.is_idle(clock, self._idle):
@@ -121,8 +115,8 @@ class SqlLedger:
             if keep and (events or session.rows):
                 for event in events:
                     self._append(session, event, clock)
-                for table, rows in session.rows.items():
-                    session.transaction.execute(_INSERT[table], rows)
+                for table, added in session.rows.items():
+                    session.transaction.execute(_INSERT[table], added)
                 session.transaction.commit()
                 session.rows, events = {}, []
         finally:
@@ -132,7 +126,7 @@ class SqlLedger:
 
     def admit(self, desk: Session, session: Session, entry: Entry) -> None:
         assert isinstance(desk, StoredSession)
-        entry.id = _new_id()
+        entry.id = rows.new_id()
         session.admit(entry)
         fields: dict[str, Any] = {name: getattr(entry, name) for name in Admitted.__struct_fields__}
         fields["identity"] = msgspec.Raw(entry.identity)
@@ -140,9 +134,9 @@ class SqlLedger:
         if session is desk and desk.journal is not None:
             desk.journal.append(event)
         else:
-            desk.rows.setdefault(journal, []).append(_row(event, None, None, entry.at))
-        if entry.counted and (rows := _key_rows(entry)):
-            desk.rows.setdefault(keys, []).extend(rows)
+            desk.rows.setdefault(journal, []).append(rows.journal_row(event, None, None, entry.at))
+        if entry.counted and (filed := rows.key_rows(entry)):
+            desk.rows.setdefault(keys, []).extend(filed)
 
     def settle(
         self, session: Session, entry: Entry, outcome: Outcome, result: Result | None, tool: Tool | None
@@ -167,25 +161,25 @@ class SqlLedger:
         row = {"id": question.id, "session": desk.id, "asked_at": earlier[0][0] if earlier else time.time()}
         row |= {
             "open_until": question.deadline if question.state == "open" else None,
-            "body": _encode(question).decode(),
+            "body": rows.body_of(question),
         }
         desk.transaction.execute(_INSERT[questions], row)
 
     def audit(self, desk: Session, event: dict[str, Any], clock: float, user: str | None, entry: Entry | None) -> None:
         assert isinstance(desk, StoredSession)
         row = {"at": clock, "event": event["event"], "session": desk.name, "user": user, "call": entry and entry.id}
-        desk.rows.setdefault(audit, []).append(row | {"body": _encode(event).decode()})
+        desk.rows.setdefault(audit, []).append(row | {"body": rows.body_of(event)})
 
     def reserve(self, desk: Session, totals: Iterable[tuple[Measure, Key]]) -> None:
         assert isinstance(desk, StoredSession)
-        desk.transaction.lock(_number(measure, key) for measure, key in totals)
+        desk.transaction.lock(rows.total_key(measure, key) for measure, key in totals)
 
     def total(self, desk: Session, measure: Measure, key: Key, since: float) -> Total:
         assert isinstance(desk, StoredSession)
-        window = {"key": _number(measure, key), "user": key[-1] if measure.per_user else "", "since": since}
+        window = {"key": rows.total_key(measure, key), "user": key[-1] if measure.per_user else "", "since": since}
         tally = Tally(measure)
         for (body,) in desk.transaction.execute(_CALLS, window):
-            tally.count(_entry(self._read(_decode_event, body), None, 0))
+            tally.count(rows.read_call(self.store, body))
         total = tally.total(key, since)
         clouded = any(tool in measure.tools for (tool,) in desk.transaction.execute(_PRUNED, window))
         return Total(total.amount, total.whole and not clouded)
@@ -199,8 +193,8 @@ class SqlLedger:
 
     def _questions(self, which: Any) -> list[Question]:
         with self.store.transaction(None) as transaction:
-            rows = transaction.execute(sa.select(questions.c.body).where(which).order_by(questions.c.asked_at))
-        return [self._read(_decode_question, body) for (body,) in rows]
+            found = transaction.execute(sa.select(questions.c.body).where(which).order_by(questions.c.asked_at))
+        return [rows.read_question(self.store, body) for (body,) in found]
 
     def end(self, session_id: str) -> None:
         clock = self._clock()
@@ -234,25 +228,7 @@ class SqlLedger:
             )
         for (session_id,) in idle:
             self.close(self.open(session_id, clock), clock, keep=True)
-        needed: dict[str, float] = {}
-        for measure in self._measures():
-            for tool in measure.tools:
-                needed[tool] = max(needed.get(tool, 0), measure.window)
-        detached = sa.select(journal.c.id, journal.c.failed, journal.c.body).where(journal.c.session.is_(None))
-        count, last = 0, ""
-        while True:
-            with self.store.transaction("prune") as transaction:
-                rows = transaction.execute(detached.where(journal.c.id > last).order_by(journal.c.id).limit(_BATCH))
-                calls = [(_entry(self._read(_decode_event, body), None, 0), failed) for _, failed, body in rows]
-                spent = [
-                    (entry, failed)
-                    for entry, failed in calls
-                    if failed or entry.at <= clock - needed.get(entry.tool, -inf)
-                ]
-                _delete_calls(transaction, spent)
-            if not rows:
-                return count
-            count, last = count + len(spent), rows[-1][0]
+        return prune_calls(self.store, self._measures(), clock)
 
     def shut(self) -> None:
         self.store.close()
@@ -260,14 +236,13 @@ class SqlLedger:
     def _apply(self, session: StoredSession, event: AnyEvent) -> StoredSession:
         match event:
             case Admitted():
-                session.admit(_entry(event, session.id, len(session.entries)))
+                session.admit(rows.entry_of(event, session.id, len(session.entries)))
             case Settled():
                 entry = session.entries[event.seq]
                 result = None if event.result is None else Result(event.result.encode(), event.flagged)
                 session.settle(entry, event.outcome, result, self._tools().get(entry.tool))
             case Saw():
-                session.given = session.given or Given()
-                session.given.digests[event.key] = int(event.digest, 16)
+                replay(session, event, self._tools())
             case Stopped():
                 session.stop(event.name)
             case Asked():
@@ -277,16 +252,8 @@ class SqlLedger:
         return session
 
     def _append(self, session: StoredSession, event: AnyEvent, clock: float) -> None:
-        session.rows.setdefault(journal, []).append(_row(event, session.id, session.cursor, clock))
+        session.rows.setdefault(journal, []).append(rows.journal_row(event, session.id, session.cursor, clock))
         session.cursor, session.seen_at = session.cursor + 1, clock
-
-    def _read(self, decode: Callable[[str], Any], body: str) -> Any:
-        try:
-            return decode(body)
-        except msgspec.DecodeError as cause:
-            raise StorageError(
-                self.store.name, f"a row cannot be read ({cause}); was it written by a later release?"
-            ) from None
 
     def _uncache(self, session_id: str | None) -> StoredSession | None:
         with self._cache_lock:
@@ -302,63 +269,3 @@ class SqlLedger:
             self._cached_bytes += session.counted
             while self._cached_bytes > self._max_bytes:
                 self._cached_bytes -= self._cache.popitem(last=False)[1].counted
-
-
-def _number(measure: Measure, key: Key) -> int:
-    """Give the index key that finds a total's calls, among a few others."""
-    return number_for(measure.per_arguments[0], key[0]) if measure.per_arguments else number_for(key[-1])
-
-
-def _entry(event: Admitted, session_id: str | None, seq: int) -> Entry:
-    fields = msgspec.structs.asdict(event)
-    fields["identity"] = bytes(event.identity)
-    return Entry(session_id, seq, **fields)
-
-
-def _row(event: AnyEvent, session_id: str | None, seq: int | None, at: float) -> dict[str, Any]:
-    call = event if isinstance(event, Admitted) else None
-    return {
-        "id": call.id if call else _new_id(),
-        "session": session_id,
-        "seq": seq,
-        "at": at,
-        "event": type(event).__name__.lower(),
-        "tool": call and call.tool,
-        "failed": False,
-        "body": _encode(event).decode(),
-    }
-
-
-def _delete_calls(transaction: Transaction, calls: list[tuple[Entry, bool]]) -> None:
-    """Delete calls, and note whose they were, so that a limit added later knows that it cannot see them all."""
-    latest: dict[tuple[str, str], float] = {}
-    for entry, failed in calls:
-        for user in () if failed else {"", entry.user or ""}:
-            latest[user, entry.tool] = max(entry.at, latest.get((user, entry.tool), entry.at))
-    for (user, tool), at in latest.items():
-        earlier = transaction.execute(
-            sa.delete(pruned).where(pruned.c.user == user, pruned.c.tool == tool).returning(pruned.c.at)
-        )
-        transaction.execute(
-            sa.insert(pruned), {"user": user, "tool": tool, "at": max([at, *(row[0] for row in earlier)])}
-        )
-    if calls:
-        filed = [row for entry, _ in calls for row in _key_rows(entry)]
-        match = (keys.c[name] == sa.bindparam(f"the_{name}") for name in ("key", "at", "call"))
-        if filed:
-            transaction.execute(
-                sa.delete(keys).where(*match), [{f"the_{name}": value for name, value in row.items()} for row in filed]
-            )
-        transaction.execute(sa.delete(journal).where(journal.c.id.in_([entry.id for entry, _ in calls])))
-
-
-def _key_rows(entry: Entry) -> list[dict[str, Any]]:
-    numbers = {number_for(name, key) for name, value in entry.arguments.items() for key in keys_of(value)[:MAX_KEYS]}
-    if entry.user:
-        numbers.add(number_for(entry.user))
-    return [{"key": key, "at": entry.at, "call": entry.id} for key in numbers]
-
-
-def _new_id() -> str:
-    """Give an id that grows with time, which keeps an index's writes on one page."""
-    return f"{time.time_ns():016x}{os.urandom(6).hex()}"
