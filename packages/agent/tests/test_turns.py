@@ -136,6 +136,28 @@ def test_the_persons_own_yes_is_not_an_approvers(shop):
     assert len(shop.done) == 1
 
 
+@pytest.mark.parametrize("text", ["thanks!", "Any news?", "is it approved yet", "yes"])
+def test_small_talk_leaves_a_call_waiting_for_its_approver(shop, text):
+    desk = shop.agent(SUPERVISED)
+    (waiting,) = desk.chat("refund $5 on order 7", user="u").waiting
+
+    reply = desk.chat(text, user="u")
+    assert reply.waiting == [waiting]
+    assert "still waits for someone with the role supervisor" in reply.text
+
+    desk.rail.approve(waiting.id, by="sam", roles=["supervisor"])
+    assert desk.chat(text, user="u").text.startswith("Done")
+    assert len(shop.done) == 1
+
+
+@pytest.mark.parametrize("text", ["no", "no thanks", "forget it", "take that back", "wait", "show order 7", "👎", "50"])
+def test_any_other_message_takes_a_call_from_its_approver(shop, text):
+    desk = shop.agent(SUPERVISED)
+    desk.chat("refund $5 on order 7", user="u")
+
+    assert desk.chat(text, user="u").waiting == desk.rail.pending() == shop.done == []
+
+
 @pytest.mark.parametrize("yes", [True, False])
 def test_a_call_decided_in_the_ledger_is_resumed_once(shop, yes):
     desk = shop.agent(SUPERVISED)

@@ -51,7 +51,7 @@ class Conversation:
             return [waiting for waiting, _ in Held(self._team, self.session, saver).waiting()]
 
     def chat(self, text: str, *, user: str, facts: Mapping[str, Any] | None = None) -> Reply:
-        """Take a turn. A bare yes or no answers the call that was asked about; any other message withdraws it."""
+        """Take a turn. A bare yes or no answers the call that was asked about, and a new request withdraws it."""
         if not isinstance(text, str) or len(text) > MAX_TEXT:
             raise UsageError(f"a message must be text of at most {MAX_TEXT:,} characters")
         text, vouched = text.encode(errors="replace").decode(), _facts(facts)
@@ -67,11 +67,13 @@ class Conversation:
         shown = [] if yes is None else self.waiting()
         with self._hold(name_of(user, "user")) as held:
             waiting = [each for each, _ in held.waiting()]
+            only_approvers = waiting and all(each.approvers for each in waiting)
+            if only_approvers and (yes or (yes is None and self._team.voice.is_small_talk(text))):
+                return held.resume(vouched, also=waiting[0].id) or held.remind()
             if yes is None or not waiting:
                 return held.start(text, vouched or {})
-            last = asked(waiting)[-1]
-            if waiting == shown and not (yes and last.approvers):
-                return held.decide(last.id, "approve" if yes else "decline", None, (), vouched)
+            if waiting == shown:
+                return held.decide(asked(waiting)[-1].id, "approve" if yes else "decline", None, (), vouched)
             return held.reply()
 
     def confirm(

@@ -23,7 +23,7 @@ from stalwart_agent.state import Packed, Run, Talk, turn_of, with_run
 from stalwart_agent.storage import Saver
 from stalwart_agent.team import Team
 from stalwart_agent.turns import RunFailed
-from stalwart_agents import ApprovalError, StateConflict
+from stalwart_agents import ApprovalError, StalwartError, StateConflict
 from stalwart_agents.rollback import Report
 from stalwart_langgraph import rollback
 from stalwart_langgraph.open_calls import supersede, with_results
@@ -71,6 +71,12 @@ class Held:
 
     def reply(self) -> Reply:
         return telling.reply_of(self.team, self.session, self.values, [each for each, _ in self.waiting()])
+
+    def remind(self) -> Reply:
+        """Say whose yes is still missing."""
+        waiting = [each for each, _ in self.waiting()]
+        roles = ", ".join(dict.fromkeys(role for each in waiting for role in each.approvers))
+        return replace(self.reply(), text=self.team.voice.text("still_waits", roles=roles), rated=None)
 
     def start(self, text: str, facts: dict[str, Any]) -> Reply:
         voice, talk, past = self.team.voice, self.talk, self._past()
@@ -160,6 +166,8 @@ class Held:
                 reply = replace(reply, rated=talk.run.rated, agent=talk.run.agent)
             if ours or error in this_turn().errors:
                 return replace(reply, failed=True, error=next(iter(this_turn().errors[-1:]), None) if ours else error)
+            if isinstance(error, StalwartError):  # LangGraph's note names a task, which means nothing to the host.
+                error.__notes__ = [each for each in getattr(error, "__notes__", ()) if "During task" not in each]
             if reply.rollback:
                 error.stalwart_rollback = reply.rollback  # type: ignore[attr-defined]
                 error.add_note(f"The run was rolled back.\n{reply.rollback}")

@@ -13,7 +13,6 @@ import msgspec
 from stalwart_agents import Guardrail, NothingHappened
 from stalwart_agents.catalogue.calls import read_call
 from stalwart_agents.guardrails import CallRecord
-from stalwart_agents.secret import Signer
 
 HEADER = "Stalwart-Receipt"
 #: Seconds for which a receipt is good. It is made as its call is sent.
@@ -35,7 +34,7 @@ class Receipts:
     """Makes and reads the receipts of one ledger. Only a process that has its secret can do either."""
 
     def __init__(self, rail: Guardrail) -> None:
-        self._rail, self._sign = rail, Signer(rail._secret, "receipts")
+        self._rail, self._sign = rail, rail.signer("receipts")
         #: The calls that have one already, since equal calls may be under way together.
         self._issued: deque[str] = deque(maxlen=1000)
         self._lock = Lock()

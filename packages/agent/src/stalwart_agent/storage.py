@@ -4,6 +4,7 @@ import os
 import sqlite3
 import time
 import weakref
+from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -84,7 +85,7 @@ class Memory:
         """Close the connections to the database."""
 
 
-class _Database(Memory):
+class _Database(Memory, ABC):
     """A turn has one connection to itself. The system frees the lock of a process that dies."""
 
     def __init__(self, url: sa.URL, errors: type[Exception], **options: Any) -> None:
@@ -112,11 +113,11 @@ class _Database(Memory):
             problem = str(getattr(cause, "orig", None) or cause).strip().partition("\n")[0]
             raise StorageError(self._name, problem) from cause
 
-    def _saver(self, connection: Any) -> Saver:
-        raise NotImplementedError
+    @abstractmethod
+    def _saver(self, connection: Any) -> Saver: ...
 
-    def _locked(self, session: str, connection: Any) -> AbstractContextManager[None]:
-        raise NotImplementedError
+    @abstractmethod
+    def _locked(self, session: str, connection: Any) -> AbstractContextManager[None]: ...
 
     def delete(self, session: str, saver: Saver) -> None:
         saver.delete_thread(session)

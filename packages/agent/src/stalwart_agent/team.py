@@ -117,7 +117,7 @@ class _ToolsNode(StalwartToolNode):
             return super()._func(input, config, runtime)
         seen = ToolRuntime(input, None, config, runtime.stream_writer, call["id"], None)
         request = ToolCallRequest(call, tool, input, seen)
-        return {"messages": [self._guarded(request, lambda admitted: tool.invoke(admitted.tool_call))]}
+        return {"messages": [self.wrap_tool_call(request, lambda admitted: tool.invoke(admitted.tool_call))]}
 
 
 class _ModelNode(Runnable[State, Command[str]]):

@@ -1,5 +1,6 @@
 """Words a reply from what a run did, and holds it to the `replies` settings."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -30,6 +31,11 @@ class Voice(ReplyCheck):
     def text(self, name: str, **values: object) -> str:
         """Give one of the agent's own sentences."""
         return str(table(__file__, self.language)[name]).format(**values)
+
+    def is_small_talk(self, text: str) -> bool:
+        """Say whether a message is only thanks, or a call for news. Any other may be meant to take a request back."""
+        rest = re.sub(r"[\s.,!?'’]+", " ", text.lower()).split()
+        return set(rest) <= set(self.text("small_talk").split())
 
     def changes(self, attempt: Attempt) -> bool:
         tool = self.catalogue.tools.get(attempt.tool)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from stalwart_agent.agent import Agent
 from stalwart_agent.held import Decision
-from stalwart_agents import NotVerified, StalwartError
+from stalwart_agents import StalwartError
 from stalwart_agents.cli.commands import Parser
-from stalwart_agents.cli.output import say, tell
+from stalwart_agents.cli.output import say, tell, tell_error
 from stalwart_client import Client
 
 EXAMPLE = Path(__file__).parents[1] / "example" / "agent.yaml"
@@ -28,7 +28,7 @@ _DECISIONS: dict[str, Decision] = {"approve": "approve", "skip": "skip", "cancel
 
 def main(argv: list[str]) -> int:
     parser = Parser("stalwart chat", _ABOUT, example="stalwart chat agent.yaml --user u-17")
-    parser.add_argument("file", nargs="?", help="default: agent.yaml")
+    parser.add_argument("file", nargs="?", help="the file that declares the agents (default: agent.yaml)")
     parser.add_argument("--name", help="the agent to start with (default: the file's first)")
     parser.add_argument("--user", default="you", help="whose conversation it is (default: %(default)s)")
     parser.add_argument("--example", action="store_true", help="talk to the bundled example")
@@ -36,16 +36,10 @@ def main(argv: list[str]) -> int:
     if options.example and options.file:
         parser.error("give a file or --example, not both")
     is_example = options.example or not (options.file or Path("agent.yaml").exists())
-    try:
-        if is_example:
-            agent = Agent.from_file(EXAMPLE, options.name, record=False, client=Client(storage="memory"))
-        else:
-            agent = Agent.from_file(options.file or "agent.yaml", options.name)
-        agent.conversation(options.user)
-    except NotVerified as error:
-        for line in f"stalwart: {error}".splitlines():
-            tell(line)
-        return 1
+    if is_example:
+        agent = Agent.from_file(EXAMPLE, options.name, record=False, client=Client(storage="memory"))
+    else:
+        agent = Agent.from_file(options.file or "agent.yaml", options.name)
     for line in _TRY if is_example else ():
         tell(line)
     with agent:
@@ -70,12 +64,11 @@ def _answer(agent: Agent, text: str, user: str) -> int:
     try:
         reply = agent.confirm(user, decision) if decision and agent.waiting(user) else agent.chat(text, user)
     except StalwartError as error:
-        for line in "\n".join([f"stalwart: {error}", *getattr(error, "__notes__", ())]).splitlines():
-            tell(line)
+        tell_error(error)
         return 2
     for line in reply.text.split("\n"):
         say(line)
-    if reply.waiting and sys.stdin.isatty():
+    if any(not each.approvers for each in reply.waiting) and sys.stdin.isatty():
         say("(yes, no, skip, or cancel all)" if reply.waiting[0].tool else "(yes or no)")
     sys.stdout.flush()
     return 0

@@ -20,7 +20,9 @@ _ABOUT = (
 
 def main(argv: list[str]) -> int:
     parser = Parser("stalwart verify", _ABOUT, example="stalwart verify agent.yaml --keep findings/ --replay")
-    parser.add_argument("file", nargs="?", default="agent.yaml", help="default: %(default)s")
+    parser.add_argument(
+        "file", nargs="?", default="agent.yaml", help="the file that declares the agents (default: %(default)s)"
+    )
     parser.add_argument("--keep", metavar="DIR", help="write the graph, catalogue, findings, page and certificate here")
     parser.add_argument("--replay", action="store_true", help="replay each finding's path, with every tool a stub")
     parser.add_argument("--export-only", action="store_true", help="only write the graph, here or in --keep's folder")
