@@ -92,9 +92,12 @@ class Session:
         return self._router.check(Call(self._now(), check.tool, check.arguments, check.facts, token))
 
     def ran(self, check: Check, outcome: Outcome = "ran", result: Any = _NO_RESULT) -> None:
-        """Report what became of an allowed call. Say `failed` only if nothing happened; after a timeout, `unknown`."""
-        if not isinstance(check, Check) or not check.proceed or check.session != self.id:
-            raise UsageError("`ran` takes a check that this session allowed: after a yes, the one that `confirm` gave")
+        """Report what became of a call. Say `failed` only if nothing happened; after a timeout, `unknown`.
+
+        One that ran without being allowed counts against limits, and unlocks nothing.
+        """
+        if not isinstance(check, Check) or check.session != self.id:
+            raise UsageError("`ran` takes a check of this session")
         one_of(outcome, get_args(Outcome), "outcome")
         reported = [] if result is _NO_RESULT else [_plain(result)]
         self._context = self._router.ran(Report(self._now(), check, outcome, reported, self._context))

@@ -139,8 +139,31 @@ def test_the_person_cannot_answer_for_an_approver_or_another_session(desk, clien
         client.session("desk").confirm(asked, True)
     with pytest.raises(UsageError, match="True or False"):
         chat.confirm(asked, "no")
-    with pytest.raises(UsageError, match="this session allowed"):
-        chat.ran(asked)
+    with pytest.raises(UsageError, match="of this session"):
+        client.session("desk").ran(asked)
+
+
+@pytest.mark.parametrize("amount", [80, -80])
+def test_a_call_that_ran_unallowed_counts_against_limits_and_unlocks_nothing(desk, amount):
+    limit = {"action": "issue_refund", "limit": {"sum": "amount", "at_most": 100}}
+    chat = desk([*ALLOW, limit, {"action": "cancel_order", "after": ["issue_refund"]}], "refund 30 or 150 on order A-1")
+    stopped = refund(chat, "B-9", amount)
+    assert not stopped.proceed
+
+    chat.ran(stopped, outcome="ran")
+
+    assert cancel(chat, "A-1").decision == refund(chat, "A-1", 150).decision == "refuse"
+    assert refund(chat, "A-1", 30).proceed == (amount < 0)
+
+
+def test_an_outcome_is_not_taken_for_the_check_from_before_the_yes(desk):
+    chat = desk([], "cancel order 7")
+    asked = cancel(chat, "8")
+    assert asked.reasons == [f"confirmation, grounding: {asked.reason}"]
+    assert chat.confirm(asked, True).proceed
+
+    with pytest.raises(UsageError, match="the one that `confirm` gave"):
+        chat.ran(asked, "failed")
 
 
 def test_a_bad_call_is_refused(desk):

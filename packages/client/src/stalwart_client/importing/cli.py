@@ -13,7 +13,7 @@ from stalwart_agents.catalogue import Catalogue
 from stalwart_agents.catalogue.kinds import classify
 from stalwart_agents.catalogue.vocabulary import name_words
 from stalwart_agents.cli.commands import Parser
-from stalwart_agents.cli.output import say, tell
+from stalwart_agents.cli.output import say, say_json, tell
 from stalwart_agents.errors import CatalogueError, UsageError
 from stalwart_agents.values import canonical, exact
 from stalwart_client.client import Client
@@ -40,15 +40,13 @@ _SOURCES = (
 
 
 def main(argv: list[str]) -> int:
-    top = Parser("stalwart catalogue", _ABOUT, example=f"stalwart catalogue {_VERBS['import'][1]}")
-    top.add_argument("verb", choices=_VERBS, help="; ".join(f"{verb}: {text}" for verb, (text, _) in _VERBS.items()))
+    verbs = "".join(f"\n  {verb:9}{text}" for verb, (text, _) in _VERBS.items())
+    top = Parser("stalwart catalogue", f"{_ABOUT}\n{verbs}", example=f"stalwart catalogue {_VERBS['import'][1]}")
+    top.add_argument("verb", choices=_VERBS, help="what to do; each has a --help of its own")
     verb = top.parse_args(argv[:1]).verb
-    options = _parser(verb).parse_intermixed_args(argv[1:])
+    options = _parser(verb).parse_args(argv[1:])
     with Client(storage=options.storage) as client:
-        try:
-            return {"import": _import, "list": _list, "show": _show, "restore": _restore}[verb](client, options)
-        except ImportError as cause:
-            raise UsageError(str(cause)) from None
+        return {"import": _import, "list": _list, "show": _show, "restore": _restore}[verb](client, options)
 
 
 def _parser(verb: str) -> Parser:
@@ -86,8 +84,8 @@ def _import(client: Client, options: Namespace) -> int:
     env = {name: _variable(name) for name in options.env}
     code = [each.path for each in given if each.path and each.is_code]
     if code and not (hunt := check_code(code)).passed:
-        _say_json({"findings": report.findings_json(hunt)}) if options.json else report.say_findings(hunt)
-        return 1
+        say_json({"findings": report.findings_json(hunt)}) if options.json else report.say_findings(hunt)
+        return 1 if hunt.findings else 2
     source = joined([(each.name, each.read(headers, env)) for each in given])
     catalogue = _catalogue(source, options.kinds)
     try:
@@ -99,7 +97,7 @@ def _import(client: Client, options: Namespace) -> int:
     if options.out:
         _write(options.out, source, catalogue)
     if options.json:
-        _say_json(report.catalogue_json(version, catalogue, source))
+        say_json(report.catalogue_json(version, catalogue, source))
     else:
         say(f"Registered {report.version_line(version)}.")
         report.say_catalogue(version, catalogue, source)
@@ -171,7 +169,7 @@ def _list(client: Client, options: Namespace) -> int:
         in_force = client.router.version(agent, None).id if versions else None
         listed += [(version, version.id == in_force) for version in versions]
     if options.json:
-        _say_json({"versions": [report.version_json(version) | {"in_force": now} for version, now in listed]})
+        say_json({"versions": [report.version_json(version) | {"in_force": now} for version, now in listed]})
         return 0
     for version, now in listed:
         say(f"{report.version_json(version)['at']}  {report.version_line(version)}{', in force' if now else ''}")
@@ -184,7 +182,7 @@ def _show(client: Client, options: Namespace) -> int:
     bundle = client.catalogue(client._agent(options.agent), options.version)
     catalogue = PortableCatalogue.of(bundle.content.tools)
     if options.json:
-        _say_json(report.catalogue_json(bundle.version, catalogue))
+        say_json(report.catalogue_json(bundle.version, catalogue))
     else:
         say(f"This is {report.version_line(bundle.version)}.")
         report.say_catalogue(bundle.version, catalogue)
@@ -193,10 +191,5 @@ def _show(client: Client, options: Namespace) -> int:
 
 def _restore(client: Client, options: Namespace) -> int:
     version = client.restore_catalogue(options.version, options.agent)
-    _say_json(report.version_json(version)) if options.json else say(f"Restored {report.version_line(version)}.")
+    say_json(report.version_json(version)) if options.json else say(f"Restored {report.version_line(version)}.")
     return 0
-
-
-def _say_json(document: object) -> None:
-    """Print JSON in ASCII, which reads the same on any console. A schema's limits may be decimals."""
-    print(json.dumps(document, default=float))

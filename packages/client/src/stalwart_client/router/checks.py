@@ -1,5 +1,6 @@
 """Checks calls and records what became of them. The guardrail decides; this picks the guardrail and its context."""
 
+import logging
 from contextlib import suppress
 from hashlib import blake2s
 from pathlib import Path
@@ -22,6 +23,8 @@ from stalwart_client.router.rails import Rails
 from stalwart_client.router.ready import Ready
 from stalwart_client.router.records import Archive, keys_of, named
 from stalwart_dialogue.reader import Plan
+
+logger = logging.getLogger("stalwart_agents")
 
 _STRICTNESS = {"allow": 0, "confirm": 1, "refuse": 2}
 _BEHIND = "this is an old copy of the session: restore what `to_json` gave last, or start a new session"
@@ -117,6 +120,9 @@ class Checks(Plans):
 
     def ran(self, report: Report) -> dict[str, Any]:
         conversation, check = report.conversation, report.check
+        if not check.proceed:
+            self._ran_unallowed(report)
+            return report.context
         key = conversation.id, check.seq, check.decision_id
         rail, record = self._admitted.get(key, lambda: self._find_admitted(conversation, check))
         rail.ran(record, report.outcome, *report.result)
@@ -127,6 +133,15 @@ class Checks(Plans):
                     self._reader(conversation).answered(Plan(outcome="run", context=report.context), [result]).context
                 )
         return report.context
+
+    def _ran_unallowed(self, report: Report) -> None:
+        (rail, *_), context = self._setting(report.conversation)
+        call, _ = _filed(report.check.tool, report.check.arguments)
+        if any(each.outcome == "pending" for each in rail.history(context, call_id=call.get("id", ""))):
+            raise UsageError("`ran` takes the check that allowed this call: after a yes, the one that `confirm` gave")
+        if report.outcome != "failed":
+            logger.warning("`%s` ran, though its check said %s", report.check.tool, report.check.decision)
+            rail.adopt(call | {"id": None}, context, "unknown", *report.result)
 
     def _find_admitted(self, conversation: Conversation, check: Check) -> tuple[Guardrail, CallRecord]:
         rail, (call, _) = self.guardrail(conversation.agent), _filed(check.tool, check.arguments)
@@ -214,6 +229,7 @@ def _refusal(call: Call, check: str, reason: str) -> Check:
         decision_id=blake2s(ascii(reason).encode(), digest_size=12).hexdigest(),
         session=call.conversation.id,
         tool=str(call.tool),
+        arguments=_filed(call.tool, call.arguments)[1],
     )
 
 

@@ -195,9 +195,9 @@ class Check(Struct, frozen=True, kw_only=True):
 
     @property
     def reasons(self) -> list[str]:
-        """The rule that decided with its reason, then any other rule that asks."""
-        others = self.confirmation["rules"] if self.confirmation else ()
-        return [f"{self.rule}: {self.reason}", *(rule for rule in others if rule != self.rule)]
+        """The rule that decided and any other that asks, with why."""
+        rules = dict.fromkeys([self.rule, *(self.confirmation["rules"] if self.confirmation else ())])
+        return [f"{', '.join(rules)}: {self.reason}"]
 
     def __bool__(self) -> NoReturn:
         # `if check:` would otherwise run a refused call.

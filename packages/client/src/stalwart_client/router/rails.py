@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from copy import copy
 from pathlib import Path
 from threading import Lock, local
 from typing import TYPE_CHECKING, Any, cast
@@ -11,7 +10,6 @@ from typing import TYPE_CHECKING, Any, cast
 from stalwart_agents.catalogue import Catalogue
 from stalwart_agents.files import Node, StrPath
 from stalwart_agents.guardrails import Guardrail
-from stalwart_agents.guardrails.live import LiveRules
 from stalwart_agents.ledger import Ledger, Session
 from stalwart_client.router.records import Archive, Records
 
@@ -53,37 +51,26 @@ class _Joined:
             self._ledger.close(session, clock, keep=keep)
 
 
-class _Sharing(Guardrail):
-    def beside(self, catalogue: Catalogue, rules: Node | Path | None) -> Guardrail:
-        """Give a guardrail with other tools and rules on the same ledger in memory."""
-        other = copy(self)
-        other._rules = LiveRules(rules, catalogue, watch=False)
-        return other
-
-    def on(self, database: "SqlArchive") -> Guardrail:
-        """Use the router's connections. With a pool for each version, a few deploys would use up the server's."""
-        ledger = cast("SqlLedger", self._ledger)
-        ledger.store.close()
-        ledger.store = database.store
-        self._connect(cast(Ledger, _Joined(ledger, database)))
-        return self
-
-
 class Rails:
     def __init__(self, database: "SqlArchive | None", archive: Archive, record: bool | StrPath) -> None:
         self._database, self._archive, self._record = database, archive, record
-        self._first: _Sharing | None = None
+        self._first: Guardrail | None = None
         self._lock = Lock()
 
     def hold(self, rail: Guardrail, session_id: str) -> AbstractContextManager[Records]:
         """Have a session to oneself for one check by `rail`, and give the records as they are meanwhile."""
-        return cast(_Joined, rail._ledger).hold(session_id) if self._database else self._archive.open()
+        return cast(_Joined, rail.ledger).hold(session_id) if self._database else self._archive.open()
 
     def make(self, catalogue: Catalogue, rules: Node | Path | None) -> Guardrail:
         if database := self._database:
-            return _Sharing(catalogue, rules, storage=database.url, record=self._record, on_fail=_REFRAIN).on(database)
+            rail = Guardrail(catalogue, rules, storage=database.url, record=self._record, on_fail=_REFRAIN)
+            # With a pool of connections for each version, a few deploys would use up the server's.
+            ledger = cast("SqlLedger", rail.ledger)
+            ledger.store.close()
+            ledger.store = database.store
+            return rail.using(ledger=cast(Ledger, _Joined(ledger, database)))
         with self._lock:
             if self._first:
                 return self._first.beside(catalogue, rules)
-            self._first = _Sharing(catalogue, rules, record=self._record, on_fail=_REFRAIN)
+            self._first = Guardrail(catalogue, rules, record=self._record, on_fail=_REFRAIN)
             return self._first
