@@ -6,9 +6,8 @@ from hashlib import sha256
 from typing import Any
 
 from stalwart_agents.catalogue import Catalogue
-from stalwart_agents.catalogue.build import build
 from stalwart_agents.catalogue.sources import Definition
-from stalwart_agents.catalogue.words import read_mark
+from stalwart_agents.catalogue.words import Declaration, read_mark
 from stalwart_agents.errors import UsageError
 from stalwart_agents.files import Node
 from stalwart_agents.rules.saved import load_sheet, parse_rules
@@ -28,7 +27,7 @@ class PortableCatalogue(Catalogue):
     """A catalogue that can be written down and made again, with the same decisions, in any process."""
 
     def entries(self) -> list[ToolEntry]:
-        given = {definition.name: definition for definition in self._listing.definitions}
+        given = {definition.name: definition for definition in self.listing.definitions}
         entries = _Entries(
             ToolEntry(
                 name,
@@ -39,7 +38,7 @@ class PortableCatalogue(Catalogue):
                 tool.broken,
                 [
                     Declared(each.source, {word: node.plain() for word, node in each.nodes.items()}, each.shared)
-                    for each in self._declarations[name]
+                    for each in self.declarations[name]
                 ],
             )
             for name, tool in self.tools.items()
@@ -48,22 +47,19 @@ class PortableCatalogue(Catalogue):
         return entries
 
     def unreadable(self) -> list[str]:
-        return [str(error) for error in self._listing.unreadable]
+        return [str(error) for error in self.listing.unreadable]
 
     @classmethod
     def of(cls, entries: Iterable[ToolEntry]) -> "PortableCatalogue":
         if isinstance(entries, _Entries):
             return entries.catalogue
-        catalogue = cls([])
-        for entry in entries:
-            name, schema = entry.name, decode(encode(entry.schema))  # The engine takes no floats.
-            definition = Definition(name, entry.description, schema, entry.server, entry.read_only, broken=entry.broken)
-            catalogue._listing.definitions.append(definition)
-            catalogue._declarations[name] = [
-                read_mark(name, each.words)._replace(source=each.source, shared=each.shared) for each in entry.declared
-            ]
-            catalogue.tools[name] = build(definition, catalogue._declarations[name])
-        return catalogue
+        return cls.restored(map(_restored, entries))
+
+
+def _restored(entry: ToolEntry) -> tuple[Definition, list[Declaration]]:
+    name, schema = entry.name, decode(encode(entry.schema))  # The engine takes no floats.
+    declared = [read_mark(name, each.words)._replace(source=each.source, shared=each.shared) for each in entry.declared]
+    return Definition(name, entry.description, schema, entry.server, entry.read_only, broken=entry.broken), declared
 
 
 def read_rules(rules: object) -> list[Policy]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from stalwart_agents.catalogue import flows
-from stalwart_agents.catalogue.fields import Field, fields_of, with_nested
+from stalwart_agents.catalogue.fields import Field, fields_of, inner_fields, with_nested
 from stalwart_agents.catalogue.kinds import Finding, classify, program_argument
 from stalwart_agents.catalogue.roles import infer_arguments, role_of
 from stalwart_agents.catalogue.schemas import Schema, alternatives
@@ -33,11 +33,12 @@ def build(definition: Definition, declarations: Sequence[Declaration]) -> Tool:
     said = {word: value for declaration in declarations for word, value in declaration.values.items()}
     decider = next((d for d in reversed(declarations) if any(word in d.values for word in _KIND_WORDS)), None)
 
-    reach = with_nested(fields, schema)
+    inner = inner_fields(schema)
+    reach = with_nested(fields, inner)
     finding, source, note = _with_hint(classify(words, definition.description, reach), definition.read_only)
     address = flows.address_argument(words, reach if finding.reads else fields)
     reads = finding.reads if decider is None else _declared_kind(decider.values, finding.reads, False) == "read"
-    arguments = infer_arguments(words, definition.description, fields, schema, reads=reads)
+    arguments = infer_arguments(words, definition.description, fields, inner, reads=reads)
     if finding.reads:
         sending = address and f"it requests the address in `{address}`"
     else:

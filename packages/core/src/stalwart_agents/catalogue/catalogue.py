@@ -1,9 +1,9 @@
 """The tools that an agent may call, from any source, as the checks see them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from hashlib import sha256
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from stalwart_agents.catalogue import vocabulary
 from stalwart_agents.catalogue.build import build
@@ -33,20 +33,32 @@ class Catalogue:
 
     def __init__(self, tools: object, tool_kinds: StrPath | Mapping[str, Any] | None = None) -> None:
         base = tools if isinstance(tools, Catalogue) else None
-        self._listing: Listing = base._listing if base else read_tools(tools)
-        definitions = _by_name(self._listing.definitions)
+        #: The definitions as they were read.
+        self.listing: Listing = base.listing if base else read_tools(tools)
+        definitions = _by_name(self.listing.definitions)
         given = {} if tool_kinds is None else read_kinds(tool_kinds, definitions)
-        self._declarations: dict[str, list[Declaration]] = {}
+        #: What was declared of each tool, weakest first.
+        self.declarations: dict[str, list[Declaration]] = {}
         self.tools: dict[str, Tool] = {}
         for name, definition in definitions.items():
-            earlier = base._declarations[name] if base else []
+            earlier = base.declarations[name] if base else []
             if definition.words and not base:
                 earlier = [read_mark(name, definition.words)]
             # Whatever names the tool itself outranks a glob.
             declarations = sorted([*earlier, *given.get(name, ())], key=lambda declaration: not declaration.shared)
-            self._declarations[name] = declarations
+            self.declarations[name] = declarations
             self.tools[name] = base.tools[name] if base and name not in given else build(definition, declarations)
         self._validators: dict[str, Validator] = {}
+
+    @classmethod
+    def restored(cls, tools: Iterable[tuple[Definition, list[Declaration]]]) -> Self:
+        """Make a catalogue again from its `listing` and `declarations`, without reading any schema a second time."""
+        catalogue = cls([])
+        for definition, declarations in tools:
+            catalogue.listing.definitions.append(definition)
+            catalogue.declarations[definition.name] = declarations
+            catalogue.tools[definition.name] = build(definition, declarations)
+        return catalogue
 
     def __repr__(self) -> str:
         return f"<Catalogue of {len(self.tools)} tools>"
@@ -65,7 +77,7 @@ class Catalogue:
         return tuple(self._problems())
 
     def _problems(self) -> Iterator[Problem]:
-        for error in self._listing.unreadable:
+        for error in self.listing.unreadable:
             yield Problem(str(error.at), "error", error.problem)
         for name, tool in self.tools.items():
             if tool.broken:
@@ -75,7 +87,7 @@ class Catalogue:
             if tool.undo is not None and tool.undo not in self.tools:
                 hint = did_you_mean(tool.undo, self.tools, "add it to the list")
                 yield Problem(name, "warning", f"its undo, `{tool.undo}`, is not a tool: {hint}")
-        for kind in self._listing.hosted:
+        for kind in self.listing.hosted:
             yield Problem(kind, "note", "this tool has no name or schema, so its calls cannot be checked")
 
     @cached_property

@@ -1,14 +1,16 @@
 """What a schema says about each field, gathered through `$ref`, `anyOf` and list items."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from stalwart_agents.catalogue.schemas import Schema, alternatives, types_of
 from stalwart_agents.catalogue.vocabulary import name_words
 
 _MAX_NESTED = 1000
+_OFFERS = {"enum", "const", "default"}
+_WRAPPERS = {"null", "array"}
 
 
 class Field(NamedTuple):
@@ -27,6 +29,9 @@ class Field(NamedTuple):
     objects: tuple[Schema, ...] = ()
 
 
+Inner: TypeAlias = Callable[[Field], Mapping[str, Field]]
+
+
 def fields_of(objects: Iterable[Schema], root: Schema) -> dict[str, Field]:
     """Describe the fields that any of these schemas names."""
     parts: dict[str, list[Schema]] = {}
@@ -36,12 +41,25 @@ def fields_of(objects: Iterable[Schema], root: Schema) -> dict[str, Field]:
     return {name: _field(name, found) for name, found in parts.items()}
 
 
-def with_nested(fields: Mapping[str, Field], root: Schema) -> dict[str, Field]:
+def inner_fields(root: Schema) -> Inner:
+    """Give the function that describes the fields inside a field. A type that recurs is described once."""
+    known: dict[tuple[int, ...], dict[str, Field]] = {}
+
+    def inner(field: Field) -> dict[str, Field]:
+        key = tuple(map(id, field.objects))
+        if key not in known:
+            known[key] = fields_of(field.objects, root)
+        return known[key]
+
+    return inner
+
+
+def with_nested(fields: Mapping[str, Field], inner: Inner) -> dict[str, Field]:
     """Add the text and switches up to two levels inside, by dotted path: a URL counts wherever it is."""
     found = dict(fields)
     level = fields
     for _ in range(2):
-        inside = ((outer, fields_of(field.objects, root)) for outer, field in level.items() if field.objects)
+        inside = ((outer, inner(field)) for outer, field in level.items() if field.objects)
         level = dict(islice(((f"{o}.{n}", f) for o, named in inside for n, f in named.items()), _MAX_NESTED))
         found |= {path: field for path, field in level.items() if not field.objects}
     return found
@@ -52,23 +70,20 @@ def _field(name: str, parts: list[Schema]) -> Field:
     offered: list[Any] = []
     form = description = ""
     closed = False
+    objects = []
     for part in parts:
         types |= types_of(part)
         form = form or part.get("format", "")
         description = description or part.get("description", "")
-        closed = closed or "enum" in part or "const" in part
-        offered += (*part.get("enum", ()), part.get("const"), part.get("default"))
+        if not _OFFERS.isdisjoint(part):
+            closed = closed or "enum" in part or "const" in part
+            offered += (*part.get("enum", ()), part.get("const"), part.get("default"))
+        if "properties" in part:
+            objects.append(part)
     for value in offered:
         if isinstance(value, list):
             offered.extend(value)
     if form == "decimal":  # Digits in text are a number all the same.
         types.discard("string")
-    return Field(
-        name_words(name),
-        frozenset(types - {"null", "array"}),
-        form,
-        description,
-        frozenset(value for value in offered if type(value) in (str, int, Decimal)),
-        closed,
-        tuple(part for part in parts if "properties" in part),
-    )
+    choices = frozenset([value for value in offered if type(value) in (str, int, Decimal)])
+    return Field(name_words(name), frozenset(types - _WRAPPERS), form, description, choices, closed, tuple(objects))

@@ -61,8 +61,9 @@ def read_result(given: Any) -> Result:
         encoded = _encode(value)
         if len(encoded) > MAX_RESULT_BYTES:
             raise OverflowError
-        # Text has just been parsed into a copy. The encoder's buffer has room to spare, which is not worth keeping.
-        return Result(bytes(memoryview(encoded)), flagged, value if isinstance(given, str) else decode(encoded))
+        is_copy = isinstance(given, str) or type(value) is str  # Text cannot change, or has just been parsed.
+        # The encoder's buffer has room to spare, which is not worth keeping.
+        return Result(bytes(memoryview(encoded)), flagged, value if is_copy else decode(encoded))
     except (TypeError, ValueError, ArithmeticError, RecursionError):
         if isinstance(given, str) and (mended := given.encode(errors="replace").decode()) != given:
             return read_result(mended)  # Text cut in the middle of a surrogate pair.

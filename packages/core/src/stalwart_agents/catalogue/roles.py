@@ -8,8 +8,7 @@ from functools import lru_cache
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
-from stalwart_agents.catalogue.fields import Field, fields_of
-from stalwart_agents.catalogue.schemas import Schema
+from stalwart_agents.catalogue.fields import Field, Inner
 from stalwart_agents.catalogue.tool import Argument, Role
 from stalwart_agents.catalogue.vocabulary import MAX_NAME, first_sentence, lists, name_words, sentences, singular, terms
 
@@ -54,29 +53,35 @@ def _role_of(name: str, inherited: Role | None) -> Role:
 
 
 def infer_arguments(
-    words: Sequence[str], description: str, fields: Mapping[str, Field], root: Schema, *, reads: bool
+    words: Sequence[str], description: str, fields: Mapping[str, Field], inner: Inner, *, reads: bool
 ) -> dict[str, Argument]:
     """Give every argument of a tool its role, choices and unit."""
     subject = frozenset(map(singular, words))
     tool_scale = _described_scale(description, ignoring=_V["returning"])
-    seen: dict[tuple[object, ...], dict[str, Argument]] = {}
+    # Both are by the identity of a type's fields, or a type that recurs twice at each level would explode.
+    flat: dict[tuple[int, Role | None], dict[str, Argument]] = {}
+    nested: dict[tuple[int, Role | None, int], dict[str, Argument]] = {}
 
-    def level(named: Mapping[str, Field], holder: Role | None, depth: int) -> dict[str, Argument]:
+    def alone(named: Mapping[str, Field], holder: Role | None) -> dict[str, Argument]:
         heads = {singular(word) for field in named.values() for word in field.words}
         postal = holder == "destination" or not _V["postal_context"].isdisjoint(subject | (heads - _V["people"]))
         setting = _Setting(reads, subject, postal, not _V["identifiers"].isdisjoint(heads))
         arguments = {}
         for name, field in named.items():
             role = _role(field, setting, holder)
-            inside: dict[str, Argument] = {}
-            if field.objects and depth < MAX_LEVELS:
-                # Shared between fields, or a schema that uses a definition twice at each level would explode.
-                key = (role, depth, *map(id, field.objects))
-                if key not in seen:
-                    seen[key] = level(fields_of(field.objects, root), role, depth + 1)
-                inside = seen[key]
             scale = _scale(field, tool_scale) if role == "amount" else 1
-            arguments[name] = Argument(role=role, choices=field.choices, scale=scale, fields=inside)
+            arguments[name] = Argument(role=role, choices=field.choices, scale=scale)
+        return arguments
+
+    def level(named: Mapping[str, Field], holder: Role | None, depth: int) -> dict[str, Argument]:
+        key = id(named), holder
+        if (arguments := nested.get((*key, depth))) is None:
+            arguments = nested[*key, depth] = dict(flat.get(key) or flat.setdefault(key, alone(named, holder)))
+            for name, field in named.items():
+                if field.objects and depth < MAX_LEVELS:
+                    own = arguments[name]
+                    inside = level(inner(field), own.role, depth + 1)
+                    arguments[name] = Argument(role=own.role, choices=own.choices, scale=own.scale, fields=inside)
         return arguments
 
     return level(fields, None, 1)
@@ -100,11 +105,11 @@ def _weigh(field: Field, named: Role | None, setting: _Setting) -> Role | None:
     bare_to = field.words in (("to",), ("para",))
     if named not in (None, "target", "text") and not bare_to:
         return named
-    phrase = _noun_phrase(field.description)
+    phrase = _noun_phrase(field.description) if field.description else ()
     sort = bool(phrase) and singular(phrase[-1]) in _V["sorts"]
     if named and not (sort or bare_to):
         return named
-    described = _by_name(phrase, setting._replace(subject=frozenset()))
+    described = _by_name(phrase, setting._replace(subject=frozenset())) if phrase else None
     if bare_to:
         return described if described == "date" or "currency" in phrase else named
     if named:

@@ -36,6 +36,8 @@ _LIMITS = {
 }
 _KEPT = {"enum", "uniqueItems", "dependentRequired"}
 _OPENING = ("additionalProperties", "unevaluatedProperties")
+_LEADING = {"$ref", "dependentSchemas", "then", "else", "items", *_MANY}
+_DATED = {"exclusiveMinimum", "exclusiveMaximum", "items", "dependencies", "required", "properties"}
 _NOTES = {"description", "title", "format"}
 # Google's SDKs dump keywords in snake case, and Vertex writes `ref` without its dollar.
 _SPELLINGS = {
@@ -88,6 +90,8 @@ def referent(schema: Schema, root: Schema) -> Any:
 
 def alternatives(schema: object, root: Schema, *, items: bool = False) -> list[Schema]:
     """List a schema and all that describe the same value through it; with `items`, a list's items too."""
+    if isinstance(schema, dict) and _LEADING.isdisjoint(schema):
+        return [schema]
     found: dict[int, Schema] = {}
     queue = [schema]
     for part in queue:
@@ -169,7 +173,7 @@ class _Translation:
         if isinstance(given.get("$id"), str) and not given["$id"].startswith("#"):
             resource = given
         schema: dict[str, Any] = {}
-        for spelt, value in _modern(given).items():
+        for spelt, value in (given if _DATED.isdisjoint(given) else _modern(given)).items():
             word = _SPELLINGS.get(spelt, spelt)
             if word in _NOTES:
                 if isinstance(value, str):
@@ -269,6 +273,8 @@ def _modern(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _type(value: Any) -> dict[str, Any]:
+    if value in ("string", "object", "number", "integer", "boolean", "array"):
+        return {"type": value}
     given = value if isinstance(value, list) else [value]
     # In YAML, `type: [string, null]` holds a null rather than the word.
     lowered = ["null" if name is None else str(name).lower() for name in given]
