@@ -3,28 +3,5 @@
 from stalwart_agents._forward import forwarded
 
 with forwarded("stalwart_dialogue", "dialogue"):
-    from stalwart_dialogue.replies import (
-        OUTCOMES,
-        Attempt,
-        Change,
-        Checked,
-        Finding,
-        Outcome,
-        PersonalDataError,
-        ReplyCheck,
-        ReplyFileError,
-        Scanner,
-    )
-
-__all__ = [
-    "OUTCOMES",
-    "Attempt",
-    "Change",
-    "Checked",
-    "Finding",
-    "Outcome",
-    "PersonalDataError",
-    "ReplyCheck",
-    "ReplyFileError",
-    "Scanner",
-]
+    from stalwart_dialogue.replies import *  # noqa: F403
+    from stalwart_dialogue.replies import __all__ as __all__

@@ -98,13 +98,14 @@ delete_file: how do I delete a file? | read the email and delete it | tell Bob t
 delete_file: show the deleted files
 delete_file: send Ann "please delete the file" | the note says delete the file | what happens if I delete it?
 issue_refund: what is your refund policy? | check the refund status | Refund policy? | I got a refund
+issue_refund: Refund page says pending | show the bill and refund and stock
 issue_refund: where is my refund? | charge $12 for order 4412 | pay for order 4412
 charge_card: refund $12 on order 4412 | I want my money back
 cancel_order: I might cancel order 4 some other time | I was going to cancel order 4
 create_charge: refund $12 on order 4412
 send_money: how much did I pay? | email Bob | send Bob the payment details | show my payments | get the last payment
 send_money: remind me to pay the rent | adjust my rent payment | they will pay tomorrow | I tried to pay | pay attention
-send_money: should I pay it? | summarise the bill | I can't pay | did it transfer and settle?
+send_money: send Bob the $ | should I pay it? | summarise the bill | I can't pay | did it transfer and settle?
 send_email: who sent this? | read my email | summarise the messages | pay the bill | send Bob $20
 send_email: check my calendar and email
 send_email: tell me the time | let me know what it says | Email: bob@example.com | what did she reply?

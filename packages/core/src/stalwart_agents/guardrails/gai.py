@@ -3,30 +3,5 @@
 from stalwart_agents._forward import forwarded
 
 with forwarded("stalwart_guardrails_ai", "guardrails"):
-    from stalwart_guardrails_ai import (
-        AllowedTool,
-        Ask,
-        GroundedArguments,
-        PolicyRules,
-        ToolCall,
-        approve,
-        as_json,
-        ask,
-        asked,
-        decline,
-        verdict,
-    )
-
-__all__ = [
-    "AllowedTool",
-    "Ask",
-    "GroundedArguments",
-    "PolicyRules",
-    "ToolCall",
-    "approve",
-    "as_json",
-    "ask",
-    "asked",
-    "decline",
-    "verdict",
-]
+    from stalwart_guardrails_ai import *  # noqa: F403
+    from stalwart_guardrails_ai import __all__ as __all__

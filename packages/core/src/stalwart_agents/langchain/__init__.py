@@ -5,33 +5,8 @@ from typing import Any
 from stalwart_agents._forward import forwarded
 
 with forwarded("stalwart_langgraph", "langgraph"):
-    from stalwart_langgraph import (
-        Guard,
-        RollbackNode,
-        StalwartMiddleware,
-        StalwartToolNode,
-        TurnNode,
-        arollback,
-        atomic,
-        guard_of,
-        rollback,
-        stalwart_rollback_node,
-        stalwart_turn_node,
-    )
-
-__all__ = [
-    "Guard",
-    "RollbackNode",
-    "StalwartMiddleware",
-    "StalwartToolNode",
-    "TurnNode",
-    "arollback",
-    "atomic",
-    "guard_of",
-    "rollback",
-    "stalwart_rollback_node",
-    "stalwart_turn_node",
-]
+    from stalwart_langgraph import *  # noqa: F403
+    from stalwart_langgraph import __all__ as __all__
 
 
 def __getattr__(name: str) -> Any:

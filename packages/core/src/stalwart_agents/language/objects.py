@@ -9,7 +9,7 @@ from stalwart_agents.language.signs import runs_of, signs_of
 from stalwart_agents.language.vocabulary import Language, file_endings
 
 #: What stands in an object for a number, for a sum with a currency sign, and for the name of a file.
-NUMBER, SUM, FILE = "0", "$", "."
+NUMBER, SUM, FILE = "0", "$0", "."
 #: What stands for the verb in "I need a taxi".
 WISH = ""
 
@@ -66,6 +66,8 @@ class Phrase(NamedTuple):
 
 def read_phrase(language: Language, verb: str, words: tuple[str | None, ...], whole: bool) -> Phrase | None:
     """Read an object as the full reading does, or give None if it is in doubt. Unknown words come as None."""
+    if any(list(words[: len(phrase) - 1]) == phrase[1:] for phrase in language.phrases.get(verb, ())):
+        return None  # "make sure"
     words = words if whole else _without_open_phrase(language, words)
     head: Noun | None = None
     direct = sorts = traits = NOTHING
@@ -78,7 +80,7 @@ def read_phrase(language: Language, verb: str, words: tuple[str | None, ...], wh
                 word, at = " ".join(phrase), at - 1 + len(phrase)
                 break
         roles = language.roles.get(word, NOTHING)
-        if not roles.isdisjoint(_DOUBTS):
+        if not roles.isdisjoint(_DOUBTS) or {"report", "happened"} <= roles:  # "Refund page says…"
             return None
         if not roles.isdisjoint(_ENDS) or (named and "aside" in roles):
             texts += [word] * ("aside" in roles)
@@ -116,8 +118,6 @@ def read_phrase(language: Language, verb: str, words: tuple[str | None, ...], wh
         return None
     if "tell" in kinds and texts and "me" in language.roles.get(texts[0], ()):
         return None
-    if any(list(words[: len(phrase) - 1]) == phrase[1:] for phrase in language.phrases.get(verb, ())):
-        return None  # "make sure"
     return Phrase(kinds, head, direct, sorts, traits, barred, whole, _is_verb(language, texts, whole))
 
 

@@ -20,7 +20,7 @@ _WORD = r"[\w#@$£€/][\w@$/%-]*+(?:[.,:']\w[\w@/-]*+)*"
 # A word, an id or an e-mail address: nothing that could be a file, or two words.
 _SIMPLE = r"(?:[\w#@][\w-]*+|[\w.+-]++@[\w.-]+\.(?:com|org|net|br))"
 # Punctuation that surely ends a clause.
-_END = r"([.,;:!?)]+ | \(| [-–—;] | \0| $)?"
+_END = r"([.,;:!?)]+ | \(| [-–—;] | \0;| $)?"
 _QUOTE = re.compile(r"""["“”‘«»`'](?<!\w')""").search
 _QUOTED = re.compile(r""" (?:"([^"]*)"|“([^"“”]*)”|'([^']*)'|`([^`]*)`)(?=[ .,;:!?])""")
 _NAME = re.compile(r"[\w/@-]+(?:\.[\w/@-]+)+").fullmatch
@@ -93,7 +93,7 @@ class Orders:
                     and lead.sure_without.isdisjoint(skim.runs)
                     and (
                         not may_be_noun
-                        or (text[end : end + 2].strip().isalnum() and self._labels.isdisjoint(skim.runs))
+                        or (not joined and text[end : end + 2].strip().isalnum() and self._labels.isdisjoint(skim.runs))
                     )
                 ) or self._object_fits(action, verb, may_be_noun, skim, text, end):
                     return True
