@@ -92,7 +92,7 @@ TOOLS = {
     "nox": ["nox", "uv"],
     "docs": ["zensical"],
     "lint": ["import-linter", "ruff"],
-    "packaging": ["build", "editables", "hatchling", "pip", "pytest", "pytest-xdist", "uv"],
+    "packaging": ["build", "editables", "hatchling", "pip", "pre-commit", "pytest", "pytest-xdist", "uv"],
 }
 
 each_environment = nox.parametrize("environment", [nox.param(each, id=each.name) for each in ENVIRONMENTS])
@@ -118,6 +118,7 @@ def pytest(session: nox.Session, *paths: str, env: dict[str, str] | None = None)
 def run_tests(session: nox.Session, environment: Environment) -> None:
     paths = [f"packages/{environment.name}/tests", "tests/test_docs.py"]
     paths += ["tests/contract/test_thinness.py"] if environment.name == "core" else []
+    paths += ["tests/contract/test_commands.py"] if environment.name == "server" else []
     pytest(session, *paths, env={"DOCS_ENVIRONMENT": environment.name})
 
 
@@ -148,9 +149,9 @@ def tests(session: nox.Session, environment: Environment) -> None:
 
 @nox.session(name="packaging")
 def wheels(session: nox.Session) -> None:
-    """Build the distributions, and install them in each way that the docs offer."""
+    """Build the distributions, and install them in each way that the docs offer, the pre-commit hook too."""
     install_tools(session, "packaging")
-    pytest(session, "tests/test_packaging.py")
+    pytest(session, "tests/test_packaging.py", "tests/test_pre_commit.py")
 
 
 @nox.session
