@@ -300,6 +300,13 @@ def serve():
 def serve_with_a_cache():
     uvicorn.run(app, ssl_cert_reqs=ssl.CERT_NONE)
     redis.Redis(ssl_cert_reqs=ssl.CERT_NONE) !
+VERSION = ssl.PROTOCOL_TLS_SERVER
+def listen(cert_reqs=ssl.CERT_NONE, ssl_version=VERSION):
+    return wrap(cert_reqs=cert_reqs, ssl_version=ssl_version)
+def run(cert_reqs=ssl.CERT_NONE):
+    uvicorn.run(app, ssl_cert_reqs=cert_reqs)
+def connect(cert_reqs=ssl.CERT_NONE): !
+    return wrap(cert_reqs=cert_reqs) !
 jwt.decode(text, verify=False)
 self.check_hostname = False
 # r.get(url, verify=False)
@@ -523,6 +530,14 @@ def test_a_credential_of_a_known_form_is_found_even_in_a_comment_that_asks_to_be
 
     assert [(each.rule, each.location.line) for each in hunt.findings] == [("credential-in-source", 2)]
     assert parts[-1] not in repr(hunt)
+
+
+def test_a_file_too_tangled_to_follow_in_proportion_to_its_size_is_undecided(tmp_path):
+    step = "    if a:\n        c = c + 'x'\n    os.system(c)\n"
+    for steps, passed in ((50, True), (400, False)):
+        (tmp_path / "a.py").write_text("import os\ndef f(a):\n    c = ''\n" + step * steps)
+        assert (hunt := check_code(tmp_path)).passed is passed
+    assert "gives `c` too many values" in hunt.undecided[0].message
 
 
 STEPS = ["{0} = {1}", "{0} = f'a {{{1}}}'", "{0} += {1}", "{0} = 'a %s' % {1}", "{0} = 'a'", "{0} = str(len({1}))"]

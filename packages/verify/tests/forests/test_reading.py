@@ -81,7 +81,15 @@ def test_records_from_a_spreadsheet_read_as_json_does(write, tree):
         [{"age": 2, "income": 2500}],
         [{"age": 1.1, "income": None}],
     ]
-    for anchors in ("r.CSV", list(csv.DictReader(text.replace(",,,\n", "").splitlines())), Frame()):
+    Path("semicolons.csv").write_text(text.replace(",", ";"))
+    Path("tabs.csv").write_text(text.replace(",", "\t"))
+    for anchors in (
+        "r.CSV",
+        "semicolons.csv",
+        "tabs.csv",
+        list(csv.DictReader(text.replace(",,,\n", "").splitlines())),
+        Frame(),
+    ):
         assert enumerate_counterexamples(file, search, anchors).records == expected
 
 
@@ -89,7 +97,7 @@ def test_records_from_a_spreadsheet_read_as_json_does(write, tree):
     ("text", "complaint"),
     [
         ('age,income\n1,"1,000"', "2: `1,000` must be a number"),
-        ("age;income\n1;2", "2: .*part values by commas"),
+        ("age;income\n1;2,5", "2: `2,5` must be a number"),
         ("age,income\n1,2\n1", "3: this row does not match"),
         ("age,incme\n1,2", "2: .*did you mean `incme`"),
         ("age,income,age\n1,2,3", "1: two columns have one name"),
@@ -123,7 +131,8 @@ def test_files_saved_on_windows_read_as_clean_ones_do(write, tree):
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        (b"", "one input and one tree operator"),
+        (b"", "is empty"),
+        (b"\x08\x01", "one input and one tree operator"),
         (b"\x80\x04\x95 a pickle", "neither ONNX nor Treelite JSON"),
         (b'{"learner": {}}', "not Treelite's"),
         (b'{\n"trees": [', "2: is not valid JSON"),

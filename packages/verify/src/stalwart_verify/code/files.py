@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from stalwart_agents.errors import InputError
@@ -46,13 +48,10 @@ def local_imports(module: StrPath, *, root: StrPath | None = None) -> list[Path]
     files = [Path(module)]
     roots = [Path(module).parent, *([Path(root)] if root is not None else [])]
     for file in files:
-        try:
-            source = Source(read_text(file), language_of(file) or "python")
-        except InputError:
-            continue
-        for each in imported_files(file, source, roots):
-            if found.setdefault(each.resolve(), each) is each:
-                files.append(each)
+        with suppress(InputError, RecursionError):
+            for each in imported_files(file, Source(read_text(file), language_of(file) or "python"), roots):
+                if found.setdefault(each.resolve(), each) is each:
+                    files.append(each)
     return files
 
 
@@ -66,23 +65,30 @@ def _loaded(source: Source) -> list[str]:
     return [source.name(call) for callee, call in source.calls if callee in syntax.LOADERS]
 
 
-def _python_files(file: Path, source: Source, roots: list[Path]) -> Iterator[Path]:
+def _python_files(file: Path, source: Source, roots: list[Path]) -> Iterator[StrPath]:
     top = file.parent
     while (top / "__init__.py").is_file() and top.resolve() != top.resolve().parent:
         yield top / "__init__.py"
         top = Path(os.path.normpath(top / ".."))
     imported = [name for node in source.nodes(syntax.IMPORTS) for _, name in syntax.imported(node)]
+    wanted: dict[Path, list[list[str]]] = defaultdict(list)
     for name in imported + _loaded(source):
         dots = len(name) - len(name.lstrip("."))
-        for folder in [file.parent.joinpath(*[".."] * (dots - 1))] if dots else dict.fromkeys([top, *roots]):
-            if folder.name in _OTHERS and not file.is_relative_to(folder / name.partition(".")[0]):
-                continue  # What is installed beside a package is no part of it.
-            for part in filter(None, name.split(".")):
-                yield folder / f"{part}.py"
-                if not os.path.isdir(folder / part):  # noqa: PTH112
-                    break
-                folder /= part  # noqa: PLW2901
-                yield folder / "__init__.py"
+        for folder in [file.parent.joinpath(*[".."] * (dots - 1))] if dots else (top, *roots):
+            wanted[folder].append(name[dots:].split("."))
+    for folder, names in wanted.items():
+        # What is installed beside a package is no part of it.
+        own = folder.name not in _OTHERS or (file.is_relative_to(folder) and file.relative_to(folder).parts[0])
+        yield from _modules(str(folder), [parts for parts in names if own in (True, parts[0])])
+
+
+def _modules(folder: str, names: list[list[str]]) -> Iterator[str]:
+    """Give the files that some dotted names may stand for. Paths stay text, which is several times as quick."""
+    for first in dict.fromkeys(parts[0] for parts in names if parts and parts[0]):
+        yield f"{folder}/{first}.py"
+        if os.path.isdir(f"{folder}/{first}"):  # noqa: PTH112
+            yield f"{folder}/{first}/__init__.py"
+            yield from _modules(f"{folder}/{first}", [parts[1:] for parts in names if parts[:1] == [first]])
 
 
 def _script_files(file: Path, source: Source) -> Iterator[Path]:

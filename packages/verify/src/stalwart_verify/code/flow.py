@@ -4,23 +4,27 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from ast_grep_py import Rule, SgNode, SgRoot
+from ast_grep_py import SgNode, SgRoot
 
+from stalwart_agents.errors import InputError
 from stalwart_verify.code import syntax
 from stalwart_verify.code.rules import LONGEST, listed, snake
 from stalwart_verify.code.syntax import HOLE, arguments, bare, function_of, inner, label, positional, receiver
 
 _SETTINGS = {*syntax.SETTINGS, "as_pattern", "jsx_attribute"}
-_OTHERS = ("export_statement", "ERROR")
+#: The kinds of node that the checks start from.
+_WANTED = _SETTINGS.union(syntax.CALLS, syntax.IMPORTS, syntax.FUNCTIONS, syntax.TYPES, ["export_statement", "ERROR"])
 _GROWING = {"append", "extend", "insert", "push", "unshift", "update", "write", "WriteString"}
 _KEEP_WHOLE = {*syntax.DEFAULTS, "as_pattern"}
 _FIELD = re.compile(r"%[sdv]|\{\w*\}")
 #: How many aliases, or levels of a text, are followed; and how many of the values that one expression may have.
 _DEPTH, _WIDTH = 12, 64
+#: How many bindings may be looked at for each node of a file, so that the work grows no faster than the file.
+_STEPS = 50
 
 
 class Binding(NamedTuple):
@@ -51,19 +55,6 @@ class Setting(NamedTuple):
     node: SgNode
 
 
-@cache
-def _wanted(language: str) -> list[Rule]:
-    """List the kinds of node that the checks start from. ast-grep refuses those that a language does not have."""
-    empty, known = SgRoot("", language).root(), []
-    for kind in _SETTINGS.union(syntax.CALLS, syntax.IMPORTS, syntax.FUNCTIONS, syntax.TYPES, _OTHERS):
-        try:
-            empty.find(kind=kind)
-        except RuntimeError:
-            continue
-        known.append(Rule(kind=kind))
-    return known
-
-
 def start(node: SgNode) -> int:
     return node.range().start.index
 
@@ -79,7 +70,8 @@ class Source:
         self.text = text
         self.language = language
         self.root = SgRoot(text, language).root()
-        self._nodes = [(node.kind(), node) for node in self.root.find_all(any=_wanted(language))]
+        self._nodes = [(kind, node) for node in self.root.find_all(pattern="$_") if (kind := node.kind()) in _WANTED]
+        self._budget = _STEPS * max(len(self._nodes), 1000)
         self._names: dict[SgNode, str] = {}
         self._scoped: dict[str, dict[SgNode, list[Binding]]] = {}
         self._texts: dict[SgNode, tuple[str, SgNode]] = {}
@@ -152,6 +144,13 @@ class Source:
 
     def bindings(self, use: SgNode) -> Iterator[Binding]:
         """Give the bindings whose value a variable may hold here, the latest first."""
+        for binding in self._bindings(use):
+            self._budget -= 1
+            if self._budget < 0:
+                raise InputError(f"gives `{use.text()[:LONGEST]}` too many values to follow: split it up")
+            yield binding
+
+    def _bindings(self, use: SgNode) -> Iterator[Binding]:
         name = use.text()
         scopes = self._by_scope(name)
         if not scopes:
@@ -179,10 +178,8 @@ class Source:
                 if certain and not binding.adds:
                     return
         if name.startswith(("self.", "this.")):  # Another method may have set it.
-            yield from (each for each in self._assigned[name] if self._class(each.target) == self._class(use))
-
-    def _class(self, node: SgNode) -> SgNode | None:
-        return next((each for each in node.ancestors() if each.kind().startswith("class")), None)
+            owner = _class_of(use)
+            yield from (each for each in self._assigned[name] if _class_of(each.target) == owner)
 
     def callee(self, call: SgNode) -> str:
         return self.name(function_of(call))
@@ -342,6 +339,10 @@ def _filled(template: SgNode, values: list[SgNode]) -> list[str | SgNode]:
     for text in rest:
         parts += [next(given, HOLE), text]
     return parts
+
+
+def _class_of(node: SgNode) -> SgNode | None:
+    return next((each for each in node.ancestors() if each.kind().startswith("class")), None)
 
 
 def _default(parameter: Binding) -> SgNode | None:

@@ -41,7 +41,7 @@ def read_lock(file: Path, within: tuple[Path, ...] = ()) -> Iterator[Pin | Input
         yield InputError(f"the file {error.problem}", error.at)
     except tomllib.TOMLDecodeError as error:
         yield InputError(f"the file is not valid TOML ({error}): give {_FORMATS}", Location(str(file)))
-    except (KeyError, TypeError, AttributeError):
+    except (KeyError, TypeError, AttributeError, ValueError, RecursionError):
         yield InputError(f"the file is not laid out as {_FORMATS} is", Location(str(file)))
 
 

@@ -11,6 +11,7 @@ from stalwart_verify.code.rules import Fault, listed, snake
 from stalwart_verify.code.syntax import HOLE, inner, label, positional
 
 _CLEARTEXT = re.compile(r"(?i)(http|ws|ftp)://(?:[^/@]*@)?([\w.\0-]+)")
+_SIDES = re.compile(r"PROTOCOL_TLS_\w+|\w+_AUTH\b|create_default_context\(\)")
 _TLS_NAMES = re.compile("verif|ssl|tls|cert|unauthorized|check_hostname|https")
 
 
@@ -33,7 +34,9 @@ def _is_served(source: Source, node: SgNode) -> bool:
     if any(source.callee(each).startswith("uvicorn.") for each in around if each.kind() in syntax.CALLS):
         return True
     definition = next((each for each in reversed(around) if each.kind().endswith("_definition")), source.root)
-    sides = set(re.findall(r"PROTOCOL_TLS_\w+|\w+_AUTH\b|create_default_context\(\)", definition.text()))
+    versions = (each.value for each in source.settings if each.name.endswith(("ssl_version", "protocol")))
+    named = [value.text() for each in versions if definition in each.ancestors() for value in source.values(each)]
+    sides = set(_SIDES.findall(" ".join([definition.text(), *named])))
     return bool(sides) and sides <= {"PROTOCOL_TLS_SERVER", "CLIENT_AUTH"}
 
 
@@ -48,8 +51,15 @@ def tls_off(source: Source) -> Iterator[Fault]:
         # An object's own field of this name configures nothing by itself.
         if not _TLS_NAMES.search(name) or target.text() in ("self.check_hostname", "self.verify_mode"):
             continue
-        if name.endswith(("cert_reqs", "verify_mode")) and _is_served(source, node):
-            continue
+        if name.endswith(("cert_reqs", "verify_mode")):
+            # A parameter's default is for whatever the parameter is given to.
+            uses = (
+                source.scope(node).find_all(kind="identifier", regex=f"^{name}$")
+                if node.kind() in syntax.DEFAULTS
+                else []
+            )
+            if all(_is_served(source, each) for each in uses[1:] or [node]):
+                continue
         on_client = target.kind() in syntax.MEMBERS and listed(source.name(inner(target)[0]), "tls_clients")
         if sets(name, value, "tls_off") or (on_client and sets(name, value, "tls_off_in_client")):
             found.append((label(target), node))

@@ -43,7 +43,7 @@ def matches(pins: list[Pin], advisories: Path) -> Iterator[Match | InputError]:
                 advisory = (
                     json.loads(content) if name.lower().endswith(".json") else yaml.load(content, yaml.CBaseLoader)
                 )
-                ids = [advisory["id"], *(advisory.get("aliases") or ())]
+                ids = [each.strip() for each in (advisory["id"], *(advisory.get("aliases") or ()))]
                 for entry in advisory.get("affected") or ():
                     if entry.get("package", {}).get("ecosystem") == "PyPI":
                         count += 1

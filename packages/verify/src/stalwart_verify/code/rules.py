@@ -2,13 +2,14 @@
 
 import re
 from functools import cache, lru_cache
-from importlib.resources import files
+from itertools import repeat
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 from ast_grep_py import SgNode
 
-_DATA: dict[str, Any] = yaml.load(files(__package__).joinpath("rules.yaml").read_bytes(), Loader=yaml.CSafeLoader)
+_DATA: dict[str, Any] = yaml.load(Path(__file__).with_name("rules.yaml").read_bytes(), Loader=yaml.CSafeLoader)
 #: The `severity` and `cure` of each rule.
 RULES: dict[str, Any] = _DATA["rules"]
 FORMATS = {what: re.compile(form) for what, form in _DATA["formats"].items()}
@@ -24,14 +25,14 @@ class Fault(NamedTuple):
 
 
 @cache
-def _pattern(name: str) -> tuple[re.Pattern[str], ...]:
-    return tuple(map(re.compile, _DATA["lists"][name]))
+def _patterns(names: tuple[str, ...]) -> list[re.Pattern[str]]:
+    return [re.compile(pattern) for name in names for pattern in _DATA["lists"][name]]
 
 
 @lru_cache(maxsize=1 << 16)
 def listed(text: str, *lists: str) -> bool:
     """Say whether one of these lists of `rules.yaml` holds the text."""
-    return any(pattern.fullmatch(text[:LONGEST]) for name in lists for pattern in _pattern(name))
+    return any(map(re.Pattern.fullmatch, _patterns(lists), repeat(text[:LONGEST])))
 
 
 @lru_cache(maxsize=1 << 14)

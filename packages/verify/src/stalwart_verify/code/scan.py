@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from stalwart_agents.errors import InputError, Location
@@ -38,9 +39,9 @@ def check_code(paths: StrPath | Iterable[StrPath], *, gate: Severity | None = "l
             give_up("no source of its own is here: name the tools' files or their folder", Location(str(path)))
         files += found
     roots = list(dict.fromkeys(path if path.is_dir() else path.parent for path in given))
-    seen, checked = set(), 0
+    seen, checked, resolved = set(), 0, cache(os.path.realpath)
     for file in files:
-        if (real := os.path.realpath(file)) in seen:
+        if (real := resolved(file)) in seen:
             continue
         seen.add(real)
         try:
@@ -75,8 +76,9 @@ def _findings(file: str, source: Source) -> Iterable[Finding]:
     problems = {
         (fault.rule, fault.node.range().start.line + 1): fault.problem for check in _CHECKS for fault in check(source)
     }
-    for offset, what in secrets.known_credentials(source.text):
-        line = source.text.count("\n", 0, offset) + 1
+    line, counted = 1, 0
+    for offset, what in sorted(secrets.known_credentials(source.text)):
+        line, counted = line + source.text.count("\n", counted, offset), offset
         problems["credential-in-source", line] = f"{what[0].upper()}{what[1:]} is written in the source."
     for (rule, line), problem in problems.items():
         yield Finding(

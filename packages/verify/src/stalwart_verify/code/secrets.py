@@ -16,6 +16,7 @@ _IN_ADDRESS = re.compile(
     r"|https?://\S*[?&](?i:(?:api_?)?key|access_token|token|client_secret|password)=(?P<c>[^\s&#]{8,})"
 )
 _COMPARED = r"""(?i)(password|passwd|secret|key|token)\W{0,2} *[!=]==? *["']"""
+_EQUALS = re.compile(r"""=(?<=[!=]=) *["']""")  # Far quicker to find than the names before it.
 _STOCK = re.compile(r"(?i).*(pass(word|wd|phrase)|secret|token|key).*|pass|pwd|test|none|null|true|false|empty|string")
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,}|[A-Z]{2,}|[\W_]|(?<![^\W_])[A-Za-z](?![^\W_])|\d{1,4}(?![^\W_]))++")
 
@@ -57,7 +58,9 @@ def credentials(source: Source) -> Iterator[Fault]:
                 yield Fault("credential-in-source", at, f"A credential is written in the source, for `{name}`.")
 
     named = [(setting.name, setting.value) for setting in source.settings]
-    if re.search(_COMPARED, source.text):
+    if any(
+        re.search(_COMPARED, source.text[max(0, at.start() - 40) : at.end()]) for at in _EQUALS.finditer(source.text)
+    ):
         kind = "comparison_operator" if source.language == "python" else "binary_expression"
         compared = (inner(each) for each in source.root.find_all(kind=kind, regex=_COMPARED))
         named += [(snake(label(sides[0])), sides[1]) for sides in compared]

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from ast_grep_py import SgNode
 
@@ -42,14 +42,14 @@ def _commands(source: Source, callee: str, call: SgNode) -> list[SgNode]:
         return [each for each in given[:2] or named if each.kind() != "object"]
     words = [word for each in given or named for word in _words(source, each)]
     texts = [[text for text, _ in source.texts(word)] for word in words]
-    is_shell = [any(listed(text, "shell_programs") for text in each) for each in texts]
-    for index in range(1, len(words) - 1):
-        if any(listed(text, "shell_flags") for text in texts[index]):
-            options_only = (all(text.startswith(("-", "/", "pipefail")) for text in each) for each in texts[:index])
-            before = [shell for shell, option in zip(is_shell, options_only, strict=False) if shell or not option]
-            if before[-1:] == [True] or "shell" in words[index - 1].text().lower():
-                # A POSIX shell reads one word as its program; those of Windows read all the rest.
-                return words[index + 1 : index + 2 if re.fullmatch("-[a-z]*c", texts[index][0]) else None]
+    in_shell = False  # Whether the last word that was no option named a shell.
+    for index, each in enumerate(texts[:-1]):
+        is_flag = index and any(listed(text, "shell_flags") for text in each)
+        if is_flag and (in_shell or "shell" in words[index - 1].text().lower()):
+            # A POSIX shell reads one word as its program; those of Windows read all the rest.
+            return words[index + 1 : index + 2 if re.fullmatch("-[a-z]*c", each[0]) else None]
+        is_option = all(text.startswith(("-", "/", "pipefail")) for text in each)
+        in_shell = any(listed(text, "shell_programs") for text in each) or (in_shell and is_option)
     return []
 
 
@@ -71,13 +71,16 @@ class _Taint:
         self.nested: set[SgNode] = set()  # Texts that were read as part of a longer one.
         self.held: dict[SgNode, list[Binding]] = {}
         self.passes: dict[SgNode, bool] = {}
+        self.given = cache(self._given)
+        #: Each parameter that the search has come to, by its name where it is declared.
+        self.entered: dict[SgNode, Binding] = {}
 
     def argument_in(self, node: SgNode) -> SgNode | None:
         return trace(node, self.inputs, self.is_argument, self.clean)
 
     def parameters(self, node: SgNode) -> list[Binding]:
         """Give the parameter that this name may still be, unless its type or a test makes it harmless."""
-        if node.kind() not in syntax.NAMES:
+        if node.kind() not in syntax.NAMES or node in self.entered:
             return []
         return [each for each in self.bindings(node) if each.value is None and not self.types.is_harmless(each)]
 
@@ -107,6 +110,7 @@ class _Taint:
             elif _QUOTED.fullmatch(before):
                 before = ""
             else:
+                before = _QUOTED.sub("", before, count=1)[0]  # All that still matters is which mark is open.
                 yield part
 
     @cached_property
@@ -124,7 +128,7 @@ class _Taint:
     def mentions(self) -> Counter[str]:
         return Counter(re.findall(r"[\w$]+", self.source.text))
 
-    def given(self, parameter: Binding) -> list[SgNode] | None:
+    def _given(self, parameter: Binding) -> list[SgNode] | None:
         """Give what this file passes for a parameter, or None if others can call the function too."""
         function = self.source.scope(parameter.target)
         name, parent = syntax.function_name(function), function.parent()
@@ -154,9 +158,12 @@ class _Taint:
 
     def inputs(self, node: SgNode) -> list[SgNode]:
         kind = node.kind()
+        if node in self.entered:
+            return self.given(self.entered[node]) or []
         if kind in syntax.NAMES:
-            assigned = [each.value for each in self.bindings(node) if each.value]
-            return assigned + [value for each in self.parameters(node) for value in self.given(each) or ()]
+            # By way of the parameter itself, so that its callers are searched once for all its uses.
+            self.entered |= (parameters := {each.target: each for each in self.parameters(node)})
+            return [*(each.value for each in self.bindings(node) if each.value), *parameters]
         if kind in syntax.CALLS:
             return self.call_inputs(node)
         if kind in syntax.MEMBERS or kind in syntax.SUBSCRIPTS:

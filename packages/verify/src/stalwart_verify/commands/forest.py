@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from stalwart_agents.cli.commands import Parser
 from stalwart_agents.cli.output import counted, say, say_json, tell
-from stalwart_agents.errors import UsageError
 
 if TYPE_CHECKING:
     from stalwart_verify.forests import ForestResult, Progress, Record, SearchRecord
@@ -31,10 +30,7 @@ def main(argv: list[str]) -> int:
     options = parser.parse_args(argv)
     if options.max_boxes is not None and not options.anchors:
         parser.error("--max-boxes needs --anchors")
-    try:
-        from stalwart_verify import forests
-    except ImportError as cause:
-        raise UsageError(str(cause)) from None
+    from stalwart_verify import forests  # `--help` needs neither numpy nor the time to load it.
 
     files, common = (options.model, options.properties), {"budget": options.budget, "progress": _News()}
     result: ForestResult[Any] = (

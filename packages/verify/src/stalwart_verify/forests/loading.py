@@ -15,6 +15,7 @@ MAX_MODEL_BYTES = 512 * 1024 * 1024
 _PROBES = 32
 
 
+@np.errstate(all="ignore")  # What overflows is refused, once it is read.
 def read_model(path: StrPath) -> list[Model]:
     """Give each way in which the file may be run: nearly always there is one."""
     if not isinstance(path, str | os.PathLike):
@@ -24,6 +25,8 @@ def read_model(path: StrPath) -> list[Model]:
         if Path(path).stat().st_size > MAX_MODEL_BYTES:
             raise ForestError(f"is larger than the limit of {MAX_MODEL_BYTES >> 20} MB: fit fewer or shallower trees")
         content = Path(path).read_bytes()
+        if not content:
+            raise ForestError("is empty: export the model again")
         if content[:4096].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
             return read_treelite(content, file)
         from stalwart_verify.forests.onnx_file import read_onnx  # Treelite's users never pay for this import.

@@ -99,8 +99,10 @@ class Model:
             raise ForestError("a branch leads to a node that does not exist: export the model again")
         if ((self.feature[inner] < 0) | (self.feature[inner] >= self.width)).any():
             raise ForestError(f"a node tests a feature beyond the model's {self.width} inputs: export the model again")
-        if np.isnan(self.threshold[inner]).any() or not np.isfinite(self.weights.sum() + self.base.sum()):
-            raise ForestError("a threshold or a leaf is not a number: fit the model again")
+        if np.isnan(self.threshold[inner]).any() or not all(
+            (abs(each) < 1e100).all() for each in (self.weights, self.base)
+        ):
+            raise ForestError("a threshold or a leaf is not a number, or is too large to add up: fit the model again")
         level = self.roots
         for _ in range(MAX_DEPTH):
             if not (level := level[inner[level]]).size:

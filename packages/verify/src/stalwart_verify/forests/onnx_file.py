@@ -223,7 +223,8 @@ class _Runtime:
         options.intra_op_num_threads = 1  # The order of the sums, and so a tie, is then the same on every machine.
         options.log_severity_level = 4
         try:
-            self.session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+            # With its fallback, it would print its errors among a command's JSON.
+            self.session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"], enable_fallback=0)
         except Exception as cause:  # noqa: BLE001 - its errors share no other base
             raise ForestError(f"onnxruntime cannot load it ({cause}): export the model again") from None
         self.feed, self.dtype, self.names = feed, dtype, [scores, label] if label else [scores]

@@ -53,6 +53,7 @@ class Property:
     feature: int | None = None
     direction: str | None = None
 
+    @np.errstate(over="ignore")  # A radius may reach to infinity.
     def around(self, point: Array) -> "Property":
         """Narrow the region to the radius about a point. A value that the point lacks stays missing."""
         reach, lacking = self.radius[0] + self.radius[1] * abs(point), np.isnan(point)
@@ -87,9 +88,11 @@ class Questions:
         top = load(_plain(source), "search" if search else "properties", ForestError)
         words = ("features", "properties", "inputs", "missing", "description")
         given = top.mapping("the file", words + (_ANY_WORD if search else ()))
-        self.features = given.get("features", top).texts("`features`") if "features" in given else ()
+        if "features" not in given:
+            top.fail(f"the file has no `features`: name each of the model's {model.width} inputs, in order")
+        self.features = given["features"].texts("`features`")
         if len(set(self.features)) != model.width or len(self.features) != model.width:
-            given.get("features", top).fail(
+            given["features"].fail(
                 f"`features` must name each of the model's {model.width} inputs once, in order, "
                 f"and has {len(set(self.features))} different names"
             )
@@ -270,8 +273,9 @@ def _number(node: Node, unit: str = "") -> float:
 
 
 def _table(file: str) -> Node:
-    """Read CSV whose first row names its columns, as a list of mappings."""
-    reader = csv.reader(io.StringIO(read_text(file, ForestError)))
+    """Read CSV whose first row names its columns, and shows what parts them, as a list of mappings."""
+    text = read_text(file, ForestError)
+    reader = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=text.lstrip().partition("\n")[0].count))
     try:
         rows = [(Location(file, reader.line_num), row) for row in reader if any(map(str.strip, row))]
     except csv.Error as cause:
@@ -280,8 +284,8 @@ def _table(file: str) -> Node:
     if len(set(named := list(filter(None, names)))) < len(named):
         raise ForestError("two columns have one name: keep one of them", first)
     for at, row in rows[1:]:
-        if len(row) != len(names) or (len(row) == 1 and {";", "\t"} & set(names[0])):
-            raise ForestError("this row does not match the first: start with the names, and part values by commas", at)
+        if len(row) != len(names):
+            raise ForestError("this row does not match the first: start with the names, and give a value for each", at)
         cells = {name: Node(cell.strip(), at, ForestError) for name, cell in zip(names, row, strict=True)}
         records.append(Node(cells, at, ForestError))
     return Node(records, first, ForestError)

@@ -108,7 +108,7 @@ class Demands:
         asking = None
         for rule in loose:
             asking = asking or (rule if rule.asks else None)
-            if rule.needs_guard and guard is not None:
+            if (rule.needs_guard or rule.never) and guard is not None:
                 yield Demand(UNENFORCED, REACHED, rule)
         if guard is None:
             yield Demand(UNCHECKED, REACHED, next((rule for rule in loose if rule.needs_guard), None))

@@ -204,6 +204,8 @@ def _places(graph: Graph) -> dict[str, int]:
     for node in graph.nodes:
         if node.guard is not None and node.guard not in guards:
             _unknown(graph, "guard", node.guard, guards, node)
+        if node.unheard and node.unheard is not True and (unknown := set(node.unheard) - guards):
+            _unknown(graph, "guard", min(unknown), guards, node)
     return place
 
 

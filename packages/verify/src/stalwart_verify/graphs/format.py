@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
@@ -39,7 +39,7 @@ class Node(_Part, frozen=True, kw_only=True):
     #: The agent that it belongs to.
     agent: str | None = None
     #: On each visit it may call any of these, all at once, or none.
-    tools: tuple[str, ...] = ()
+    tools: tuple[Annotated[str, msgspec.Meta(min_length=1)], ...] = ()
     #: Whether it is left, but for an `error` edge, only once each of its tools has succeeded.
     always: bool = False
     #: The guard that checks its calls; for a `rollback` node, the guard whose writes it undoes.
