@@ -63,7 +63,8 @@ def serve(storage):
             transaction.execute(insert, {"body": str(body)})
         return {"decision": "allow"}
 
-    app.state.api.add(Endpoint("POST", "/one-row-bare", "", lambda asked: one_row(asked.message), dict, dict))
+    lane = "serial" if service.store.is_sqlite else "quick"
+    app.state.api.add(Endpoint("POST", "/one-row-bare", "", lambda got: one_row(got.message), dict, dict, lane=lane))
     running.serve(app, running.listen("127.0.0.1", 0))
 
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from stalwart_agent import Agent
-from stalwart_agents import AgentFileError, NotVerified, files
+from stalwart_agents import AgentFileError, files
 from stalwart_agents.cli import inputs
 from stalwart_agents.cli.commands import Parser
 from stalwart_agents.cli.output import tell
@@ -26,12 +26,12 @@ _ABOUT = (
 
 def main(argv: list[str]) -> int:
     parser = Parser("stalwart serve", _ABOUT, example="stalwart serve agent.yaml --storage postgres://db/stalwart")
-    parser.add_argument("file", nargs="?", help="an agent.yaml")
+    parser.add_argument("file", nargs="?", metavar="AGENT_FILE", help="an agent.yaml, whose threads to serve")
     parser.add_argument("--name", help="the file's agent to serve (default: its first), or the agent of --tools")
     told = "default: the file's, or STALWART_STORAGE, or .stalwart/store.db"
     parser.add_argument("--storage", metavar="URL", help=f"sqlite:///… or postgres://… ({told})")
     parser.add_argument("--host", default=running.HOST, help="the address to listen on (default: %(default)s)")
-    parser.add_argument("--port", type=int, default=running.PORT, help="default: %(default)s")
+    parser.add_argument("--port", type=int, default=running.PORT, help="0 takes a free one (default: %(default)s)")
     told = "a name that callers reach it by, besides localhost and any address; give it once for each"
     parser.add_argument("--allow-host", action="append", default=[], metavar="NAME", help=told)
     told = "for approving, rolling back, rules and settings; QLS_OPERATOR_TOKEN keeps it off the command line"
@@ -47,14 +47,9 @@ def main(argv: list[str]) -> int:
     with ExitStack() as stack:
         listener, agent = stack.enter_context(running.listen(options.host, options.port)), None
         storage = options.storage or (None if _has_storage(options.file) else _default_storage())
-        try:
-            if options.file:
-                agent = stack.enter_context(Agent.from_file(options.file, options.name, storage=storage))
-                agent.conversation("any")  # It raises here what it would raise at every turn.
-        except NotVerified as error:
-            for line in f"stalwart: {error}".splitlines():
-                tell(line)
-            return 1
+        if options.file:
+            agent = stack.enter_context(Agent.from_file(options.file, options.name, storage=storage))
+            agent.conversation("any")  # It raises here what it would raise at every turn.
         hosts, storage = [options.host, *options.allow_host], (agent.storage if agent else storage) or ""
         app = create_app(storage, api_token=api, operator_token=operator, agent=agent, hosts=hosts, compiled=SAVED)
         if options.rules or options.tools or options.kinds:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote
@@ -26,7 +26,7 @@ logger = logging.getLogger("stalwart_agents")
 
 #: The most requests that wait or run at once. Any more are told to come back.
 MAX_WAITING = 1000
-_WORKERS = 10
+_THREADS = {"slow": MAX_AT_ONCE, "quick": 10, "serial": 1}
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5, 30)
 _STATUS: dict[type, int] = {
     AccessError: 403,
@@ -59,8 +59,9 @@ class Endpoint:
     answer: Any
     needs: Literal["nothing", "api", "operator"] = "api"
     keyed: bool = False
-    #: Whether it may wait for a model or a tool. Those have threads of their own, since a tool may wait for a receipt.
-    slow: bool = False
+    #: Whose threads run it. What may wait for a model or a tool is `slow`, since a tool may wait for a receipt.
+    #: What takes turns anyway is `serial`: handing a lock from thread to thread costs a sixth of a check.
+    lane: Literal["quick", "slow", "serial"] = "quick"
 
 
 class Api:
@@ -69,8 +70,7 @@ class Api:
     def __init__(self, app: FastAPI, tokens: Tokens) -> None:
         self._app, self._tokens, self._waiting = app, tokens, 0
         self.endpoints: list[Endpoint] = []
-        self._quick = ThreadPoolExecutor(_WORKERS, "stalwart-request")
-        self._slow = ThreadPoolExecutor(MAX_AT_ONCE, "stalwart-thread")
+        self._lanes = {lane: ThreadPoolExecutor(threads, f"stalwart-{lane}") for lane, threads in _THREADS.items()}
         self.metrics = CollectorRegistry()
         ProcessCollector(registry=self.metrics)
         labels = ("method", "route", "status")
@@ -83,15 +83,15 @@ class Api:
         return Counter(f"stalwart_{name}", about, labels, registry=self.metrics)
 
     def close(self) -> None:
-        self._slow.shutdown()
-        self._quick.shutdown()
+        for lane in self._lanes.values():
+            lane.shutdown()
 
     def add(self, endpoint: Endpoint) -> None:
         async def handle(request: Request) -> Response:
             started = time.perf_counter()
             self._waiting += 1
             try:
-                response = await self._respond(endpoint, request, self._slow if endpoint.slow else self._quick)
+                response = await self._respond(endpoint, request)
             finally:
                 self._waiting -= 1
             self._seconds.labels(endpoint.verb, endpoint.path, response.status_code).observe(
@@ -102,7 +102,7 @@ class Api:
         self.endpoints.append(endpoint)
         self._app.add_route(endpoint.path, handle, [endpoint.verb], include_in_schema=False)
 
-    async def _respond(self, endpoint: Endpoint, request: Request, workers: Executor) -> Response:
+    async def _respond(self, endpoint: Endpoint, request: Request) -> Response:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         token = token if scheme.lower() == "bearer" else ""
         by_operator = self._tokens.is_operator(token)
@@ -127,7 +127,7 @@ class Api:
             return answer if isinstance(answer, Response) else Response(encode(answer), media_type="application/json")
 
         try:
-            return await asyncio.get_running_loop().run_in_executor(workers, work)
+            return await asyncio.get_running_loop().run_in_executor(self._lanes[endpoint.lane], work)
         except StalwartError as error:
             return self._failed(error)
         except Exception:

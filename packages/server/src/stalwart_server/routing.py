@@ -37,6 +37,9 @@ def add_router(api: Api, router: LocalRouter) -> None:
         act = router.register if asked.by_operator else router.register_for_caller
         return act(asked.message.agent, asked.message.content, asked.key)
 
+    lanes: dict[str, Any] = dict.fromkeys(("register", "learn"), "slow")
+    if router.database and router.database.store.is_sqlite:  # It has one writer.
+        lanes |= dict.fromkeys(("check", "ran"), "serial")
     for name, route in ROUTES.items():
         method = METHODS[name]
         api.add(
@@ -49,7 +52,7 @@ def add_router(api: Api, router: LocalRouter) -> None:
                 method.answer,
                 needs="operator" if route.operator else "api",
                 keyed=method.keyed,
-                slow=name in ("register", "learn"),
+                lane=lanes.get(name, "quick"),
             )
         )
 

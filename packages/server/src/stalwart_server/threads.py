@@ -75,7 +75,7 @@ def add_approvals(api: Api, desk: Desk) -> None:
         Endpoint("GET", "/v1/approvals", about, lambda _: desk.rail.pending(), None, list[dict[str, Any]], "operator")
     )
     about = "Answer a confirmation, and go on with the thread that is paused at it."
-    api.add(Endpoint("POST", "/v1/approvals/{id}", about, decide, Ruling, Standing, "operator", slow=True))
+    api.add(Endpoint("POST", "/v1/approvals/{id}", about, decide, Ruling, Standing, "operator", lane="slow"))
 
 
 def add_threads(api: Api, desk: Desk) -> None:
@@ -101,7 +101,7 @@ def add_threads(api: Api, desk: Desk) -> None:
     def add(verb: Literal["GET", "POST"], act: Callable[[Asked], Any], request: Any, answer: Any, **more: Any) -> None:
         path, about, keyed = f"/threads/{{id:path}}/{act.__name__}", act.__doc__ or "", verb == "POST"
         act = partial(_once, desk.archive, act) if keyed else act
-        api.add(Endpoint(verb, path, about, act, request, answer, keyed=keyed, slow=True, **more))
+        api.add(Endpoint(verb, path, about, act, request, answer, keyed=keyed, lane="slow", **more))
 
     add("POST", chat, Message, Said)
     add("POST", confirm, Choice, Said)

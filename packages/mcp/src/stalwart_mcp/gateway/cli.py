@@ -2,7 +2,7 @@
 
 import json
 import os
-from argparse import Namespace
+from argparse import SUPPRESS, Namespace
 from dataclasses import replace
 from functools import partial
 from importlib.resources import files
@@ -49,10 +49,11 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--schema", action="store_true", help=f"print the JSON Schema of {CONFIG}, and stop")
     parser.add_argument("--list", action="store_true", help="start the servers, show each tool's kind, and stop")
     parser.add_argument("--json", action="store_true", help="as --list, but print a tools.json for `stalwart init`")
+    parser.add_argument("stray", nargs="*", help=SUPPRESS)
     cut = argv.index("--") if "--" in argv else len(argv)
-    options, extra = parser.parse_known_args(argv[:cut])
-    if extra:
-        parser.error(f"`{extra[0]}` is no option of the gateway's, and a server's command goes after `--`")
+    options = parser.parse_args(argv[:cut])
+    if options.stray:
+        parser.error(f"`{options.stray[0]}` is no option, and a server's command goes after `--`")
     if options.schema:
         print(config_schema(), end="")
         return 0
