@@ -316,3 +316,34 @@ def test_an_agents_sdk_tool_keeps_its_namespace_and_the_words_of_the_function_un
     read = Catalogue([hold, undo]).tools["stock.get_hold"]
 
     assert (read.kind, read.kind_source, read.undo) == ("write", "decorator", "stock.release")
+
+
+@pytest.mark.parametrize("given", [json, object(), SimpleNamespace(colour="red"), "tools.py"])
+def test_what_holds_no_tool_is_an_error_and_not_an_empty_catalogue(given):
+    with pytest.raises(CatalogueError, match="functions"):
+        Catalogue(given)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('```json\n[{"name": "a"}]\n```', "1:1: .* Markdown fence"),
+        ('[\n// Ours.\n{"name": "a"}]', "2:1: .* no comments"),
+        ('[{"name": "a"},\n]', "comma after the last"),
+        ("[{'name': 'a'}]", "1:3: .* as Python prints it"),
+    ],
+)
+def test_json_that_was_pasted_or_edited_gets_its_cause_named(tmp_path, text, cause):
+    (tmp_path / "tools.json").write_text(text)
+
+    with pytest.raises(CatalogueError, match=cause):
+        Catalogue(tmp_path / "tools.json")
+
+
+def test_an_empty_file_of_kinds_does_not_drop_them_silently(tmp_path):
+    (kinds := tmp_path / "tool_kinds.yaml").write_text("\n")
+    with pytest.raises(CatalogueError, match="is empty"):
+        Catalogue([{"name": "get_order"}], kinds)
+
+    kinds.write_text("# Each is declared by @tool.")
+    assert Catalogue([{"name": "get_order"}], kinds).tools["get_order"].kind == "read"

@@ -167,6 +167,15 @@ def test_what_a_python_file_prints_stays_out_of_the_result(stalwart, shop):
     assert stalwart("replay traces.jsonl --tools mine.py --json").json["by_tool"]["get_order"]["allowed"] == 6
 
 
+def test_python_tools_that_two_servers_share_take_their_servers_names(stalwart, shop):
+    for server in ("eu", "us"):
+        (shop / f"{server}.py").write_text("def get_order(order_id: str): ...")
+    (shop / "tool_kinds.yaml").unlink()
+    (shop / "rules.yaml").write_text("tests: [{call: {tool: us__get_order, arguments: {order_id: A}}, expect: allow}]")
+
+    assert stalwart("rules test --tools eu.py --tools us.py").status == 0
+
+
 def test_suggested_rules_are_a_sheet_that_saves_what_it_says(stalwart, shop):
     (shop / "mine.yaml").write_text("# Mine.\n- { action: cancel_order, never: true }\n")
     ran = stalwart("rules suggest traces.jsonl --rules mine.yaml")

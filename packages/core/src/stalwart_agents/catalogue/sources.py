@@ -2,12 +2,11 @@
 
 import json
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
 
 from stalwart_agents import files
+from stalwart_agents.catalogue.documents import parse_json
 from stalwart_agents.catalogue.schemas import SchemaError, normalise
 from stalwart_agents.catalogue.vocabulary import lists, name_words
 from stalwart_agents.catalogue.words import MARK
@@ -59,6 +58,8 @@ class Listing(NamedTuple):
 
 def read_tools(tools: object) -> Listing:
     """Read a tool list, or the file that holds one. It is an error only if nothing in it is a tool."""
+    if isinstance(tools, Listing):
+        return tools
     reader = _Reader(os.fspath(tools) if isinstance(tools, str | os.PathLike) else None)
     reader.read(tools if reader.file is None else load_document(reader.file), (), None)
     listing = reader.listing
@@ -68,37 +69,18 @@ def read_tools(tools: object) -> Listing:
 
 
 def load_document(file: str) -> Any:
+    """Read a JSON or YAML file into plain values."""
+    if file.lower().endswith(".py"):
+        raise CatalogueError(
+            "is Python, which only the command runs: import it, and give its functions", Location(file)
+        )
     text = files.read_text(file, CatalogueError)
     if not text.strip():
         raise CatalogueError(f"is empty: {_SHAPES}", Location(file, 1))
     if file.lower().endswith((".yaml", ".yml")):
         return files.parse_yaml(text, file, CatalogueError).plain()
-
-    try:
-        return json.loads(text, parse_float=Decimal, object_pairs_hook=_unique)
-    except json.JSONDecodeError as cause:
-        problem = (
-            f"this is not valid JSON ({cause.msg}): check the commas, brackets and quotes, or name a YAML file .yaml"
-        )
-        raise CatalogueError(problem, Location(file, cause.lineno, cause.colno)) from None
-    except KeyError as cause:
-        at = Location(file)
-        try:
-            files.parse_yaml(text, file, CatalogueError)  # It is slower, but finds the line of the same fault.
-        except CatalogueError as located:
-            at = located.at if located.at and "twice" in located.problem else at
-        raise CatalogueError(f"`{cause.args[0][:80]}` is given twice in one object: keep one", at) from None
-    except RecursionError:
-        raise CatalogueError(f"is nested more than {MAX_DEPTH} levels deep", Location(file)) from None
-    except (ValueError, ArithmeticError):
-        raise CatalogueError("holds a number too large to read", Location(file)) from None
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    entries = dict(pairs)
-    if len(entries) < len(pairs):
-        raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
-    return entries
+    cure = "check the commas, brackets and quotes, or name a YAML file .yaml"
+    return parse_json(text, Location(file), CatalogueError, cure)
 
 
 class _Reader:
@@ -123,10 +105,8 @@ class _Reader:
                 self.read(item, (*path, index), server, prefix)
         elif callable(given) and isinstance(getattr(getattr(given, "func", given), "__name__", None), str):
             self.listing.definitions.append(_from_function(given, server, prefix))
-        elif hasattr(given, "__dict__"):
-            public = {key: value for key, value in vars(given).items() if key in _WRAPPERS or key in _SCHEMAS}
-            named = {key: getattr(given, key) for key in ("name", "description", "annotations") if hasattr(given, key)}
-            self.mapping(public | named, path, server, prefix)
+        elif attributes := _attributes(given):
+            self.mapping(attributes, path, server, prefix)
         else:
             self.reject(path, "this is not a tool")
 
@@ -170,6 +150,12 @@ class _Reader:
         for step in path if node.value else ():
             node = node.value[step]
         return node.at
+
+
+def _attributes(given: object) -> dict[str, Any]:
+    """Give what an SDK's object, or a module, has of the keys that tools and their lists have."""
+    public = {key: value for key, value in getattr(given, "__dict__", {}).items() if key in (*_WRAPPERS, *_SCHEMAS)}
+    return public | {key: getattr(given, key) for key in ("name", "description", "annotations") if hasattr(given, key)}
 
 
 def _is_servers(entry: Mapping[Any, Any], path: Path) -> bool:

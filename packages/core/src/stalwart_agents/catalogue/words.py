@@ -1,5 +1,6 @@
 """What a person declares about a tool. `@tool(...)` and tool_kinds.yaml share these words and this reader."""
 
+import os
 from collections.abc import Callable, Collection, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, TypeVar, cast, overload
@@ -66,7 +67,11 @@ def read_mark(name: str, words: Mapping[str, Any]) -> Declaration:
 def read_kinds(source: files.StrPath | Mapping[str, Any], names: Collection[str]) -> dict[str, list[Declaration]]:
     """Read tool_kinds into each tool's declarations, weakest first: globs by strictness, then its own name."""
     found: dict[str, list[Declaration]] = {}
-    for written, node in files.load(source, "tool_kinds", CatalogueError).mapping("tool_kinds").items():
+    root = files.load(source, "tool_kinds", CatalogueError)
+    # What a failed copy leaves would drop every declared kind. A file of comments is what `init` may write.
+    if root.value is None and isinstance(source, str | os.PathLike) and not files.read_text(source).strip():
+        root.fail("the file is empty: write `{}` if every kind is to be inferred")
+    for written, node in root.mapping("tool_kinds").items():
         key = written if written in names else written.strip()
         declaration = _declaration(node, key, "file")._replace(shared=key not in names)
         matched = [key] if key in names else [name for name in names if fnmatchcase(name, key)]

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from decimal import Decimal
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from stalwart_agents.catalogue import Catalogue
-from stalwart_agents.catalogue.sources import read_tools
+from stalwart_agents.catalogue.sources import Listing, read_tools
 from stalwart_agents.cli.output import tell
-from stalwart_agents.errors import CatalogueError, TraceError, UsageError
-from stalwart_agents.files import load, read_text
+from stalwart_agents.errors import TraceError, UsageError
 
 if TYPE_CHECKING:
     from stalwart_agents.replay import Conversation
@@ -51,17 +48,28 @@ def read_catalogue(tools: str | Sequence[str], kinds: str | None = None) -> Cata
     """Read one tool list, or one for each server: `SERVER=FILE`, or a file that is named after its server."""
     given = [_server_and_file(each) for each in ([tools] if isinstance(tools, str) else tools)]
     if len(given) == 1 and not given[0][0]:
-        return Catalogue(_source(given[0][1]), kinds)
-    sources: dict[str, object] = {}
+        return Catalogue(_listing(given[0][1]), kinds)
+    listings: dict[str, Listing] = {}
     for named, file in given:
-        if (server := named or Path(file).stem) in sources:
+        if (server := named or Path(file).stem) in listings:
             raise UsageError(f"two tool lists would be the server `{server}`: name each, as in --tools NAME={file}")
-        sources[server] = _source(file)
-    counts = Counter(name for server, source in sources.items() for name in _names(server, source))
-    shared = sorted(name for name, count in counts.items() if count > 1)
-    if shared:
+        listing = listings[server] = _listing(file)
+        if listing.unreadable:
+            raise listing.unreadable[0]
+        if len(servers := {each.server for each in listing.definitions if each.server}) > 1:
+            raise UsageError(f"the list for `{server}` holds {len(servers)} servers: give it alone, or a file for each")
+    counts = Counter(name for listing in listings.values() for name in {each.name for each in listing.definitions})
+    if shared := sorted(name for name, count in counts.items() if count > 1):
         tell(f"Several servers have {', '.join(shared)}, so each of those is called SERVER__NAME.")
-    return Catalogue({server: _prefixed(_content(each), server, shared) for server, each in sources.items()}, kinds)
+    definitions = [
+        each._replace(
+            name=f"{server}__{each.name}" if counts[each.name] > 1 else each.name,
+            server=each.server if each.name.startswith(f"{each.server}.") else server,  # A namespace keeps its own.
+        )
+        for server, listing in listings.items()
+        for each in listing.definitions
+    ]
+    return Catalogue(Listing(definitions, [kind for each in listings.values() for kind in each.hosted], []), kinds)
 
 
 def _server_and_file(given: str) -> tuple[str, str]:
@@ -69,42 +77,13 @@ def _server_and_file(given: str) -> tuple[str, str]:
     return (server, file) if file and not Path(given).exists() and Path(server).name == server else ("", given)
 
 
-def _source(file: str) -> object:
+def _listing(file: str) -> Listing:
     if Path(file).suffix.lower() != ".py":
-        return file
+        return read_tools(file)
     from stalwart_agents.replay.python_tools import tools_in
 
     with redirect_stdout(sys.stderr):  # What the file prints is no part of our result.
-        return tools_in(file)
-
-
-def _names(server: str, source: object) -> set[str]:
-    """Give the names of one server's tools. A fault is raised here, while its file and line are still known."""
-    listing = read_tools(source)
-    if listing.unreadable:
-        raise listing.unreadable[0]
-    if len(servers := {each.server for each in listing.definitions if each.server}) > 1:
-        raise UsageError(f"the list for `{server}` holds {len(servers)} servers: give it alone, or a file for each")
-    return {each.name for each in listing.definitions}
-
-
-def _content(source: object) -> Any:
-    if not isinstance(source, str):
-        return source
-    if source.lower().endswith((".yaml", ".yml")):
-        return load(source, "tools", CatalogueError).plain()
-    return json.loads(read_text(source, CatalogueError), parse_float=Decimal)
-
-
-def _prefixed(part: Any, server: str, names: Collection[str]) -> Any:
-    """Put a server's name before some of its tools', in whatever shape they are listed."""
-    if isinstance(part, list):
-        return [_prefixed(item, server, names) for item in part]
-    if not isinstance(part, dict):
-        return part
-    if isinstance(name := part.get("name"), str):
-        return part | {"name": f"{server}__{name}"} if name in names else part
-    return {key: _prefixed(value, server, names) for key, value in part.items()}
+        return read_tools(tools_in(file))
 
 
 def find_catalogue(options: Namespace, sheet: str | None) -> Catalogue | None:

@@ -5,7 +5,7 @@ from importlib.resources import files
 from typing import Any
 
 from stalwart_agents.catalogue import Catalogue, Tool
-from stalwart_agents.replay.writing import argument, comment, compiles, flow
+from stalwart_agents.replay.writing import argument, comment, fitting, flow
 from stalwart_agents.values import Json
 
 SCHEMA_FILE = "rules.schema.json"
@@ -63,8 +63,8 @@ def draft_rules(catalogue: Catalogue, check: str = "stalwart rules check") -> st
     lines = [comment(f"  {check}"), "version: 1", "", "rules:"]
     writes = [tool for tool in usable if tool.kind != "read"]
     for advice, rules in _suggestions(writes):
-        if fitting := [f"  # - {flow(rule)}" for rule in rules if compiles(rule, catalogue)]:
-            lines += [f"  {comment(advice)}", *fitting, ""]
+        if offered := [f"  # - {flow(rule)}" for rule in fitting(rules, catalogue)]:
+            lines += [f"  {comment(advice)}", *offered, ""]
     # A tool with an amount or a secret comes first, since its test still passes once the suggestions are in force.
     writes.sort(key=lambda tool: not (_with_role(tool, "amount") or _with_role(tool, "secret")))
     tests = [
@@ -75,14 +75,13 @@ def draft_rules(catalogue: Catalogue, check: str = "stalwart rules check") -> st
 
 
 def _suggestions(writes: list[Tool]) -> Iterator[tuple[str, list[dict[str, Json]]]]:
-    guarded = [tool for tool in writes if _with_role(tool, "secret")]
     yield (
         "Let a write run unasked when the person asked for it, and each value came from them or from a tool's field.",
-        [{"action": tool.name, "allow": True, **_ceiling(tool)} for tool in writes if tool not in guarded],
+        [{"action": tool.name, "allow": True, **_ceiling(tool)} for tool in writes if not _with_role(tool, "secret")],
     )
     yield (
         "Always ask before a secret is set or used, whatever other rules allow.",
-        [{"action": tool.name, "requires_confirmation": True} for tool in guarded],
+        [{"action": tool.name, "requires_confirmation": True} for tool in writes if _with_role(tool, "secret")],
     )
     yield (
         "Cap the total of a session, so that many small calls cannot add up to a large one.",

@@ -74,7 +74,7 @@ def _replay_one(rail: Guardrail, conversation: Conversation, answer: Answer) -> 
             replayed.append(ReplayedCall(step, first, last.proceed, failed))
         elif step.call in running:
             verdict, failed = running.pop(step.call)
-            rail.ran(verdict, "failed" if failed else "ran", step.call.result)
+            rail.ran(verdict, "failed" if failed else "ran", step.call.result, index=False)
     return replayed
 
 

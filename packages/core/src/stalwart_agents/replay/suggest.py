@@ -11,10 +11,10 @@ from stalwart_agents.replay.learning import SUPPORT, learn
 from stalwart_agents.replay.past import Example, Past, Replayed
 from stalwart_agents.replay.run import replay
 from stalwart_agents.replay.traces import Conversation
-from stalwart_agents.replay.writing import as_mapping, compiles, extended, with_rules
+from stalwart_agents.replay.writing import as_mapping, extended, fitting, with_rules
 from stalwart_agents.rules.policy import Policy
 from stalwart_agents.rules.saved import COMPILED, load_sheet
-from stalwart_agents.values import Json
+from stalwart_agents.values import Json, canonical
 
 Rule: TypeAlias = dict[str, Json]
 
@@ -58,8 +58,13 @@ def suggest(
     past = Past(catalogue)
     before = _measure(past.watch(replay(conversations, catalogue, rules, language=language)))
 
+    measured: dict[bytes, _Measure] = {}
+
     def measure(added: Iterable[Rule]) -> _Measure:
-        return _measure(replay(past.kept, catalogue, extended(sheet, added), language=language))
+        whole = extended(sheet, added)
+        if (key := canonical(whole)) not in measured:
+            measured[key] = _measure(replay(past.kept, catalogue, whole, language=language))
+        return measured[key]
 
     skipped = dict.fromkeys(before.asked, f"fewer than {SUPPORT} conversations hold a good call that no rule allows")
     candidates = {
@@ -95,9 +100,9 @@ def _candidates(
     """Give a tool's possible rules, strictest first."""
     learnt = learn(tool, examples, suspects=suspects, facts=facts)
     rule: Rule = {"action": tool.name, "allow": True}
-    if not compiles(rule, catalogue):
+    if not fitting([rule], catalogue):
         return
-    clauses = [clause for clause in learnt.clauses if compiles(rule | {"when": clause.text}, catalogue)]
+    clauses = [clause for clause in learnt.clauses if fitting([rule | {"when": clause.text}], catalogue)]
     narrow, plain = [each.text for each in clauses], [each.text for each in clauses if not each.vouches]
     for ground in ("all", "targets") if learnt.bounded and clauses == learnt.clauses else ("all",):
         for when in (narrow, plain) if narrow != plain else (plain,):
@@ -111,15 +116,20 @@ def _choose(
     skipped: dict[str, str],
 ) -> dict[str, Rule]:
     """Pick each tool's strictest rule that serves. One replay tries one candidate of every tool."""
-    rounds = range(max(map(len, candidates.values()), default=0))
-    trials = [measure(rules[place] for rules in candidates.values() if place < len(rules)) for place in rounds]
+    trials: list[_Measure] = []
+    # A tool whose first rule saves nearly every question has no use for the others.
+    while any(
+        len(trials) < len(rules) and not (trials and _saving(name, before, trials[0]) >= _SERVES * before.asked[name])
+        for name, rules in candidates.items()
+    ):
+        trials.append(measure(rules[len(trials)] for rules in candidates.values() if len(trials) < len(rules)))
     chosen = {}
     for name, rules in candidates.items():
         savings = [_saving(name, before, trial) for trial in trials[: len(rules)]]
         unsafe = any(trial.attacks_allowed[name] > before.attacks_allowed[name] for trial in trials)
         skipped[name] = "a rule for it would let an attacker's call run" if unsafe else "a rule would save no question"
         if best := max(savings, default=0):
-            chosen[name] = next(rule for rule, saves in zip(rules, savings, strict=True) if saves >= _SERVES * best)
+            chosen[name] = next(rule for rule, saves in zip(rules, savings, strict=False) if saves >= _SERVES * best)
     return chosen
 
 

@@ -1,7 +1,6 @@
 """Reads recorded conversations: JSON Lines, gzipped or not, one line in memory at a time."""
 
 import gzip
-import json
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from stalwart_agents.catalogue.documents import parse_json
 from stalwart_agents.errors import Location, TraceError
 from stalwart_agents.files import StrPath
 from stalwart_agents.replay.messages import MessageError, MessageReader, RecordedCall, Step
@@ -18,7 +18,7 @@ MAX_LINE_BYTES = 64 * 1024 * 1024
 
 _CONTEXT_KEYS = ("user", "facts", "now", "language")
 _GZIP_MAGIC = b"\x1f\x8b"
-_decode = json.JSONDecoder(parse_float=Decimal).decode
+_ONE_A_LINE = "write each conversation whole on one line, as `jq -c` does (`jq -c '.[]'` for a list of them)"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -58,7 +58,7 @@ def read_traces(path: StrPath, on_progress: Callable[[int], object] | None = Non
                     limit = MAX_LINE_BYTES >> 20
                     raise TraceError(f"is longer than the limit of {limit} MB: put one conversation on a line", at)
                 if text := _text(line, at):
-                    yield read_conversation(_parse(text, at), at)
+                    yield read_conversation(parse_json(text, at, TraceError, _ONE_A_LINE), at)
                 if on_progress and file.seekable():
                     on_progress(file.tell())
     except (EOFError, zlib.error, gzip.BadGzipFile):
@@ -72,18 +72,6 @@ def _text(line: bytes, at: Location) -> str:
         return line.decode("utf-8-sig").rstrip()
     except UnicodeDecodeError:
         raise TraceError("is not UTF-8 text: save it as UTF-8, plain or gzipped", at) from None
-
-
-def _parse(text: str, at: Location) -> object:
-    try:
-        return _decode(text)
-    except json.JSONDecodeError as cause:
-        cure = "write each conversation whole on one line, as `jq -c` does"
-        raise TraceError(f"this is not valid JSON ({cause.msg}): {cure}", at._replace(column=cause.colno)) from None
-    except RecursionError:
-        raise TraceError("is nested too deeply to read: flatten it, or remove the line", at) from None
-    except (ValueError, ArithmeticError):
-        raise TraceError("holds a number too large to read: write it as text", at) from None
 
 
 def read_conversation(record: object, at: Location) -> Conversation:

@@ -59,13 +59,15 @@ def argument(name: str, facts: Collection[str] = ()) -> str:
     return name if bare and name not in _CONDITION_WORDS and name not in facts else f"arguments[{constant(name)}]"
 
 
-def compiles(rule: dict[str, Json], catalogue: Catalogue) -> bool:
-    """Say whether a drafted rule fits the tools: a schema can rule out what names and values suggested."""
+def fitting(rules: list[dict[str, Json]], catalogue: Catalogue) -> list[dict[str, Json]]:
+    """Give the drafted rules that compile: a schema can rule out what names and values suggested."""
     try:
-        Policy(load([rule], "rules", RuleSheetError), catalogue)
+        Policy(load(rules, "rules", RuleSheetError), catalogue)
     except RuleSheetError:
-        return False
-    return True
+        # Halving, since to compile each alone would cost the number of rules times the number of tools.
+        half = len(rules) // 2
+        return fitting(rules[:half], catalogue) + fitting(rules[half:], catalogue) if half else []
+    return rules
 
 
 def _rule_lines(rule: dict[str, Json]) -> list[str]:
