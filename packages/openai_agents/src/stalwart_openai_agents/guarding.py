@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agents import Agent, RunContextWrapper, RunState, ToolApprovalItem
@@ -124,5 +125,5 @@ def _question(wrapper: RunContextWrapper[Any], item: ToolApprovalItem) -> Questi
     arguments = {} if is_function and is_blank(item.arguments) else parsed(item.arguments)
     confirmation = runs.confirmation_of(wrapper, {"tool": name, "arguments": arguments, "id": item.call_id})
     if confirmation is not None:
-        return Question(item, confirmation["sentence"], confirmation)
+        return Question(item, confirmation["sentence"], deepcopy(confirmation))
     return Question(item, sentence_for(name, arguments, item.arguments or str(item.raw_item)), None)

@@ -42,14 +42,26 @@ def answer_to(wrapper: RunContextWrapper[Any], tool: str, call_id: str) -> bool 
     return False if rejected else None
 
 
+class _Note(_ApprovalRecord):
+    """A value kept with a run, as the message of a standing rejection of a tool that does not exist."""
+
+    value: Any
+
+    def __deepcopy__(self, memo: object) -> "_Note":
+        return self  # A note is replaced, never changed.
+
+
 def read_note(wrapper: RunContextWrapper[Any], name: str) -> Any:
+    """Give a note's value, which its readers share and must not change."""
     record = wrapper._approvals.get(name)
-    return json.loads(record.sticky_rejection_message or "null") if record else None
+    if record is not None and not hasattr(record, "value"):  # It was restored from text.
+        write_note(wrapper, name, json.loads(record.sticky_rejection_message or "null"))
+    return getattr(wrapper._approvals.get(name), "value", None)
 
 
 def write_note(wrapper: RunContextWrapper[Any], name: str, value: object) -> None:
-    """Keep a value with a run, as the message of a standing rejection of a tool that does not exist."""
-    wrapper._approvals[name] = _ApprovalRecord(default_decision=False, sticky_rejection_message=json.dumps(value))
+    note = _Note(default_decision=False, sticky_rejection_message=json.dumps(value))
+    note.value, wrapper._approvals[name] = value, note
 
 
 def changed_by_validation(tool: FunctionTool, arguments: str) -> bool:

@@ -1,6 +1,7 @@
 """Finds every agent that a run can reach, and puts each one's tools behind the guardrail."""
 
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
+from operator import is_
 from typing import Any
 
 from agents import (
@@ -24,6 +25,8 @@ from stalwart_openai_agents.listing import Listing
 from stalwart_openai_agents.runs import Wrapper
 
 _TEAM = "__stalwart_team__"
+#: On an agent: the tools' invokers and the handoffs of its last step, if all were guarded already.
+_SETTLED = "__stalwart_settled__"
 
 
 def reachable(roots: Iterable[Agent[Any]], skip: Callable[[object], bool] = lambda _: False) -> Iterator[Agent[Any]]:
@@ -126,20 +129,28 @@ class Team:
         """Give an agent's tools, guarded. The SDK asks before each call of the model, and on resuming."""
         tools = await found
         runs.begin_step(wrapper, agent)
-        # The host may have added tools, handoffs or hooks since, or cloned the agent with others.
-        team = list(reachable([agent], skip=lambda other: getattr(other, _TEAM, None) is self))
-        self._vet(team)
         rail = self.listing.rail or await self.list_tools(wrapper)
-        if new := [tool for tool in tools if not gate_of(tool)] + [tool for other in team[1:] for tool in other.tools]:
-            self._vet_tools(agent, new)
-            self.listing.add(self._checked(new))
-        for other in team[1:]:
-            self._enrol(other)
+        # The host may have added tools, handoffs or hooks since, or cloned the agent with others.
+        parts = [*(getattr(tool, "on_invoke_tool", tool) for tool in tools), *agent.handoffs]
+        if not _same(parts, getattr(agent, _SETTLED, ())):
+            given, tools = tools, self._take_in(agent, tools)
+            setattr(agent, _SETTLED, parts if _same(given, tools) else ())
         _hook(agent)
         # The SDK tells a tool nothing of a rejection, so this is where the ledger hears of it.
         for call_id, note in runs.asked(wrapper).items():
             if sdk.answer_to(wrapper, note["call"]["tool"], call_id) is False:
                 await off_loop(rail, relay, rail, note, runs.context_of(wrapper), False)
+        return tools
+
+    def _take_in(self, agent: Agent[Any], tools: list[Tool]) -> list[Tool]:
+        """Guard whatever is new among an agent's tools, and the agents that it has come to reach."""
+        _, *others = team = list(reachable([agent], skip=lambda other: getattr(other, _TEAM, None) is self))
+        self._vet(team)
+        if new := [tool for tool in tools if not gate_of(tool)] + [tool for other in others for tool in other.tools]:
+            self._vet_tools(agent, new)
+            self.listing.add(self._checked(new))
+        for other in others:
+            self._enrol(other)
         return [self.gated(tool) for tool in tools]
 
     async def list_tools(self, wrapper: Wrapper) -> Guardrail:
@@ -174,6 +185,10 @@ class _Hooks(AgentHooks[Any]):
                 gate = gates.get(ToolApprovalItem(agent=agent, raw_item=call).qualified_name or "")
                 if gate and gate.checked:
                     await gate.unparsed(context, agent, call)
+
+
+def _same(these: Sequence[object], those: Sequence[object]) -> bool:
+    return len(these) == len(those) and all(map(is_, these, those))
 
 
 def _hook(agent: Agent[Any]) -> None:
