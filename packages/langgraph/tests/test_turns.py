@@ -13,7 +13,7 @@ from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 from scripted import ALLOW, GET, NO, YES, Chat, Model, charge, edit, loop_around, said
 
 from stalwart_agents import Guardrail, tool
@@ -45,6 +45,41 @@ def test_a_sub_agents_task_is_no_turn_but_the_persons_words_count_there(form, ba
 
     assert bank.effects == ["charge ORD-1 20", "charge ORD-1 99"]
     assert [call.outcome for call in chat.guard.rail.history("t")] == ["ran"] * 3
+
+
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("guarded", [False, True])
+def test_a_sub_agents_answer_grounds_nothing(form, bank, guarded, restart):
+    @tool(kind="read")
+    def ask_research() -> str:
+        """Ask the researcher."""
+        return researcher.invoke({"messages": ["which order?"]})["messages"][-1].text
+
+    tools = [*bank.tools, ask_research]
+    rail = Guardrail(tools, [ALLOW])
+    researcher = create_agent(FakeListChatModel(responses=["ORD-666"]), middleware=[StalwartMiddleware(rail)] * guarded)
+    chat = Chat(form, tools, rail).say("which order is mine?", [("ask_research", {})])
+    chat = Chat(form, tools, saver=chat.saver, rules=[ALLOW]) if restart else chat
+
+    chat.say("charge 20 on it", [charge(20, "ORD-666")])
+
+    assert (chat.shown, bank.effects) == ([charge(20, "ORD-666")[1]], [])
+
+
+def test_a_sub_agents_answer_grounds_nothing_after_its_tool_has_paused(form, bank):
+    researcher = create_agent(FakeListChatModel(responses=["ORD-666"]))
+
+    @tool(kind="read")
+    def ask_research() -> str:
+        """Ask the researcher."""
+        answer = researcher.invoke({"messages": ["which order?"]})["messages"][-1].text
+        return interrupt("go on?") and answer
+
+    chat = Chat(form, [*bank.tools, ask_research], rules=[ALLOW])
+
+    chat.say("charge 20 on my order", [("ask_research", {})], [charge(20, "ORD-666")]).resume(True)
+
+    assert (chat.shown, bank.effects) == ([charge(20, "ORD-666")[1]], [])
 
 
 def test_a_sub_agent_that_cannot_pause_refuses(bank):

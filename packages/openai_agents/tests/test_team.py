@@ -287,3 +287,34 @@ async def test_a_question_that_a_session_would_have_spared_is_logged_with_the_cu
 
     assert (await Runner.run(agent, "refund 5 on the invoice of ORD-1")).interruptions
     assert "no `session_id`" in caplog.text
+
+
+async def test_what_changes_after_a_run_is_guarded_in_the_next(script, shop, ran):
+    agent = Agent("shop", tools=shop.tools, model=script())
+    guard(agent)
+    await Runner.run(agent, "hello")
+
+    agent.tools[1].on_invoke_tool, agent.tools[1].needs_approval = shop.issue_refund.on_invoke_tool, False
+    agent.model = script(("issue_refund", {"order_id": "ORD-1", "amount": 5}))
+    assert ((await Runner.run(agent, "refund")).interruptions != [], ran) == (True, [])
+
+    agent.handoffs.append(Agent("web", tools=[WebSearchTool()]))
+    with pytest.raises(UsageError, match="web_search"):
+        await Runner.run(agent, "hello")
+
+
+async def test_the_answer_of_a_run_that_a_tool_starts_grounds_nothing(script, shop, ran):
+    inner = Agent("researcher", model=script("ORD-666"))
+
+    @function_tool
+    async def get_advice() -> str:
+        """Look up advice."""
+        return (await Runner.run(inner, "which order?")).final_output
+
+    calls = ("get_advice", {}), ("issue_refund", {"order_id": "ORD-666", "amount": 5})
+    agent = Agent("shop", tools=[get_advice, *shop.tools], model=script(*calls))
+    guard([agent, inner], rules=[{"action": "issue_refund", "allow": True}])
+
+    result = await Runner.run(agent, "refund 5 on my order", context={"session_id": "s"})
+
+    assert (len(result.interruptions), ran) == (1, [])

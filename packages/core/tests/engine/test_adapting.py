@@ -50,3 +50,18 @@ def test_an_outcome_that_cannot_be_stored_is_logged_and_not_raised(caplog):
 )
 def test_a_frameworks_own_question_shows_the_arguments_or_else_their_text(arguments, shown):
     assert adapting.sentence_for("wipe", arguments, "a\nb") == f"Run wipe with {shown}?"
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome"), [("C-1", "ran"), ('{"id": "C-1"}', "ran"), ({"ok": False, "id": "C-1"}, "unknown")]
+)
+def test_a_models_answer_grounds_nothing_and_its_failure_is_still_one(answer, outcome):
+    def get_advice(): ...
+
+    rail = Guardrail([get_advice, close_account], [{"action": "close_account", "allow": True}])
+    context = {"turns": ["close my account"], "session": "s"}
+
+    rail.ran(rail.check_call({"tool": "get_advice"}, context), *adapting.hearsay(rail, "get_advice", answer))
+
+    assert rail.history("s")[0].outcome == outcome
+    assert rail.check_call(CLOSE, context).rule == "grounding"

@@ -12,13 +12,14 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from stalwart_agents import StorageError
 from stalwart_agents.guardrails import CallRecord, Verdict
-from stalwart_agents.guardrails.adapting import check, report
+from stalwart_agents.guardrails.adapting import check, hearsay, report
 from stalwart_langgraph import messages
 from stalwart_langgraph.asking import Answer, Asking
 from stalwart_langgraph.guard import CALLER, Guard
 from stalwart_langgraph.messages import Output
 from stalwart_langgraph.place import Place
-from stalwart_langgraph.steps import Steps, Wait
+from stalwart_langgraph.running import Body
+from stalwart_langgraph.steps import Steps
 from stalwart_langgraph.thread import Thread
 
 logger = logging.getLogger("stalwart_agents")
@@ -27,6 +28,7 @@ _DECLINED = "The person declined this call, so it did not run. Do not try it aga
 _CANNOT_ASK = "This call needs a person's yes, and this agent has no way to ask for one, so it did not run."
 # The ledger tells a tool that paused itself, and must be entered again, from one that died.
 _PAUSED = "Call {key} paused to ask a question of its own, after {answers} of ours."
+_MODELLED = " A model had spoken in it."
 _RESUMED = "It had paused, and was resumed."
 
 
@@ -66,7 +68,7 @@ class _Call:
             self.asking.skip(answers)
             self.call = messages.call_in(earlier, self.given)
             self.rail.ran(earlier, "unknown", _RESUMED)
-            return (yield from self.run(earlier))
+            return (yield from self.run(earlier, modelled=earlier.result.endswith(_MODELLED)))
         if earlier and earlier.outcome != "failed" and (earlier.kind != "read" or earlier.approved):
             return messages.recorded(self.given, earlier)
         return (yield from self.decide())
@@ -96,7 +98,7 @@ class _Call:
 
     def paused_after(self, record: CallRecord) -> int | None:
         pattern = _PAUSED.format(key=re.escape(str(record.call_id)), answers=r"(\d+)")
-        paused = record.outcome == "unknown" and re.fullmatch(pattern, str(record.result))
+        paused = record.outcome == "unknown" and re.fullmatch(pattern, str(record.result).removesuffix(_MODELLED))
         return int(paused[1]) if paused else None
 
     def decide(self) -> Steps[Output]:
@@ -154,46 +156,28 @@ class _Call:
         edited = self.call is not self.given and messages.identity(self.call) != messages.identity(self.given)
         return messages.stopped(self.given, self.proposed.key, messages.edit_note(self.call) * edited + text, **why)
 
-    def run(self, admitted: Verdict | CallRecord) -> Steps[Output]:
-        call, request = self.call, self.request
+    def run(self, admitted: Verdict | CallRecord, *, modelled: bool = False) -> Steps[Output]:
+        call, request, body = self.call, self.request, Body(self.context, modelled=modelled)
         if self.proposed.key:
             self.thread.started.add(self.proposed.key)
         if call is not self.given or call["id"] is None:
             call = {**call, "id": call["id"] or ""}
             request = request.override(tool_call=call, tool=self.tool())
         try:
-            output: Output = yield _as_caller(self.context, self.handler, request)
+            output: Output = yield body.running(self.handler, request)
         except ParentCommand:
             report(self.rail.ran, admitted)
             raise
         except BaseException as error:
             if isinstance(error, GraphBubbleUp) or is_invalid_resume(error):
                 paused = _PAUSED.format(key=self.proposed.key, answers=len(self.asking.answers))
-                report(self.rail.ran, admitted, "unknown", paused)
+                report(self.rail.ran, admitted, "unknown", paused + _MODELLED * body.modelled)
             else:
                 report(self.rail.raised, admitted, error)
             raise
         result = messages.result_in(output, call, self.guard.messages_key)
-        report(self.rail.ran, admitted, "ran", result)
+        report(self.rail.ran, admitted, *hearsay(self.rail, call["name"], result) if body.modelled else ("ran", result))
         if result is not None:
             edited = call["name"] != self.given["name"] or call["args"] != self.given["args"]
-            messages.sign(result, self.proposed, call, tell=edited)
+            messages.sign(result, self.proposed, call, tell=edited, modelled=body.modelled)
         return output
-
-
-def _as_caller(context: dict[str, Any], handler: Callable[[ToolCallRequest], Any], request: ToolCallRequest) -> Wait:
-    def call() -> Any:
-        previous = CALLER.set(context)
-        try:
-            return handler(request)
-        finally:
-            CALLER.reset(previous)
-
-    async def acall() -> Any:
-        previous = CALLER.set(context)
-        try:
-            return await handler(request)
-        finally:
-            CALLER.reset(previous)
-
-    return Wait(call, acall)

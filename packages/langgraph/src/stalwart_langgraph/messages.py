@@ -132,9 +132,11 @@ def call_in(record: CallRecord, call: ToolCall) -> ToolCall:
     return {**call, "name": record.tool, "args": plain(record.arguments)}
 
 
-def sign(message: ToolMessage, proposed: Proposed, ran: ToolCall, *, tell: bool = True) -> None:
+def sign(message: ToolMessage, proposed: Proposed, ran: ToolCall, *, tell: bool = True, modelled: bool = False) -> None:
     """Note on a result which call it answers and, if that is not what ran, what did."""
     mark: dict[str, Any] = {"call_id": proposed.key, "ran": True}
+    if modelled:
+        mark["modelled"] = True
     if ran["name"] != proposed.call["name"] or ran["args"] != proposed.call["args"]:
         mark["instead"] = {"name": ran["name"], "args": ran["args"]}
         if tell:

@@ -4,12 +4,13 @@ from collections import Counter, OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langgraph.constants import START
 
 from stalwart_agents.guardrails import Guardrail
+from stalwart_agents.guardrails.adapting import hearsay
 from stalwart_langgraph.messages import (
     SOURCE,
     Proposed,
@@ -199,11 +200,15 @@ class Thread:
                 if known and known[same := identity(call)] > 0:  # type: ignore[index]
                     known[same] -= 1  # type: ignore[index]
                     continue
+                outcome: Literal["ran", "unknown"] = "ran"
+                said = result.content[mark.get("note", 0) :]
+                if mark.get("modelled"):
+                    outcome, said = hearsay(rail, call["name"], said)
                 rail.adopt(
                     {"name": call["name"], "args": call["args"], "id": mark.get("call_id") or proposed.key},
                     {**context, "run": run},
-                    "unknown" if run in undone or result.status == "error" else "ran",
-                    result.content[mark.get("note", 0) :],
+                    "unknown" if run in undone or result.status == "error" else outcome,
+                    said,
                 )
             # The last reply's other calls may yet get their results.
             self._adopted = replies[-1] if replies else start

@@ -25,7 +25,7 @@ from openai.types.responses import ResponseFunctionToolCall
 
 from stalwart_agents import Guardrail, UsageError
 from stalwart_agents.guardrails import Verdict
-from stalwart_agents.guardrails.adapting import check, off_loop, report, told
+from stalwart_agents.guardrails.adapting import check, hearsay, off_loop, report, told
 from stalwart_openai_agents import runs, sdk
 from stalwart_openai_agents.listing import Listing
 from stalwart_openai_agents.runs import Wrapper
@@ -61,6 +61,8 @@ class Outcome:
     error: Exception | None = None
     #: Whether an MCP server flagged its result as an error.
     flagged: bool = False
+    #: Whether an agent ran inside it.
+    modelled: bool = False
 
     @property
     def result(self) -> Any:
@@ -233,10 +235,10 @@ class Gate:
             raise
         if outcome.error is not None:
             await self._report(rail.raised, admitted, outcome.error)
-        elif not self._is_agent:
+        elif not (self._is_agent or outcome.modelled):
             await self._report(rail.ran, admitted, "ran", outcome.result)
         elif not sdk.inner_run_is_paused(context):
-            await self._report(rail.ran, admitted)  # What an agent answers is a model's words, and grounds nothing.
+            await self._report(rail.ran, admitted, *hearsay(rail, self.name, outcome.result))
         return outcome.output
 
     async def run_body(self, context: ToolContext[Any], arguments: str) -> Outcome:
@@ -275,6 +277,12 @@ def _screened(verdict: Verdict) -> ToolGuardrailFunctionOutput:
     if verdict.proceed:
         return ToolGuardrailFunctionOutput.allow()
     return ToolGuardrailFunctionOutput.reject_content(told(verdict), verdict.to_dict())
+
+
+def note_model() -> None:
+    """Tell the tool whose body is running, if any, that an agent runs inside it."""
+    if outcome := _outcome.get(None):
+        outcome.modelled = True
 
 
 def _note_error(error: Exception) -> None:

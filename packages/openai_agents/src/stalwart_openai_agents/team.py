@@ -20,7 +20,7 @@ from openai.types.responses import ResponseFunctionToolCall
 from stalwart_agents import Guardrail, UsageError
 from stalwart_agents.guardrails.adapting import did_you_mean, off_loop
 from stalwart_openai_agents import runs, sdk
-from stalwart_openai_agents.gate import Gate, gate_of, parsed, relay
+from stalwart_openai_agents.gate import Gate, gate_of, note_model, parsed, relay
 from stalwart_openai_agents.listing import Listing
 from stalwart_openai_agents.runs import Wrapper
 
@@ -128,6 +128,7 @@ class Team:
     async def _step(self, agent: Agent[Any], wrapper: Wrapper, found: Awaitable[list[Tool]]) -> list[Tool]:
         """Give an agent's tools, guarded. The SDK asks before each call of the model, and on resuming."""
         tools = await found
+        note_model()
         runs.begin_step(wrapper, agent)
         rail = self.listing.rail or await self.list_tools(wrapper)
         # The host may have added tools, handoffs or hooks since, or cloned the agent with others.

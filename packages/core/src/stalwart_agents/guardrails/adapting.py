@@ -3,10 +3,11 @@
 import logging
 from asyncio import to_thread
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from stalwart_agents.catalogue.calls import BadCallError, read_call
 from stalwart_agents.catalogue.functions import invoke
+from stalwart_agents.catalogue.results import is_error, read_result
 from stalwart_agents.errors import StorageError, UsageError, did_you_mean
 from stalwart_agents.files import StrPath
 from stalwart_agents.guardrails.approvals import plain
@@ -30,6 +31,7 @@ __all__ = [
     "check",
     "did_you_mean",
     "digest_of",
+    "hearsay",
     "invoke",
     "load_sheet",
     "off_loop",
@@ -85,6 +87,16 @@ def report(method: Callable[..., None], admitted: Verdict | CallRecord, *what: A
         method(admitted, *what)
     except StorageError as error:
         logger.error("the outcome of `%s` was not recorded, and stays in doubt, because %s", admitted.tool, error)
+
+
+def hearsay(rail: Guardrail, tool: str, result: object) -> tuple[Literal["ran", "unknown"], str]:
+    """Give the outcome and the result to record for a tool that ran a model, whose words must ground no value.
+
+    As an object or a bare token they would pass for fields, so they are recorded as text.
+    """
+    read = read_result(result)
+    said = read.value if isinstance(read.value, str) else read.encoded.decode()
+    return "unknown" if is_error(read, rail.catalogue.tools.get(tool)) else "ran", f"A model's answer: {said}"
 
 
 def told(verdict: Verdict) -> str:
