@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from typing import Any, TypeAlias
 
 from stalwart_agents.catalogue.schemas import SchemaError, normalise
@@ -53,14 +53,14 @@ class Definitions:
 
     def standalone(self, schema: Schema) -> Schema:
         """Give a tool's schema as the engine checks it, with its `$defs`. Those beyond the limit accept nothing."""
-        queue = [part.get("$ref") for part in _objects(schema)]
+        queue = _refs_in(schema)
         found: Schema = {}
         left, cut = MAX_SHARED, False
         for ref in queue:
             if isinstance(ref, str) and ref in self._makers and (name := ref.rpartition("/")[2]) not in found:
                 cut = left <= 0
                 found[name] = False if cut else self.target(ref)
-                inside = [part.get("$ref") for part in _objects(found[name])]
+                inside = _refs_in(found[name])
                 left -= len(inside)
                 queue += inside
         try:
@@ -74,11 +74,13 @@ class Definitions:
         return [f"{self.cuts:,} of its tools refuse their most deeply nested fields"] if self.cuts else []
 
 
-def _objects(value: object) -> Iterator[Schema]:
-    queue = [value]
+def _refs_in(value: object) -> list[object]:
+    """Give the `$ref` of each object in a value, which for most is None."""
+    refs, queue = [], [value]
     for part in queue:
-        if isinstance(part, dict):
-            yield part
+        if type(part) is dict:
+            refs.append(part.get("$ref"))
             queue += part.values()
-        elif isinstance(part, list):
+        elif type(part) is list:
             queue += part
+    return refs

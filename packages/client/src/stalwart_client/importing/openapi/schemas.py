@@ -20,6 +20,8 @@ _ONE = (
 )
 _MANY = ("allOf", "anyOf", "oneOf", "prefixItems", "items")
 _NAMED = ("properties", "patternProperties", "dependentSchemas")
+_MARKS = {"readOnly", "$ref", "allOf"}
+_PLAIN = {"type", "description", "title", "format", "enum", "default", "pattern", "minLength", "maxLength"}
 _DROPPED = ("$id", "$defs", "definitions", "example", "examples")
 # Generators write a float's own range, which is more than the engine's numbers can reach.
 _FLOAT_RANGE = re.compile(r"[eE]\+?308$|^-?[0-9]{309}")
@@ -42,6 +44,8 @@ class Schemas:
     def __init__(self, document: Document) -> None:
         self._document = document
         self.shared = Definitions()
+        #: By the identity of a `properties`, which is kept so that no other takes that.
+        self._hidden: dict[int, tuple[object, list[str]]] = {}
 
     def standalone(self, schema: Schema) -> Schema:
         return self.shared.standalone(self._as_input(schema))
@@ -76,16 +80,22 @@ class Schemas:
                     queue.append(self._document.target(part["$ref"]))
 
     def _read_only(self, schema: object) -> set[str]:
-        return {
-            name
-            for part in self.parts(schema)
-            for name, own in mapping(part.get("properties"), "`properties`").items()
-            if any(each.get("readOnly") is True for each in self.parts(own))
-        }
+        return {name for part in self.parts(schema) if (named := part.get("properties")) for name in self._among(named)}
+
+    def _among(self, properties: object) -> list[str]:
+        """Give the names of those that are `readOnly`."""
+        if id(properties) not in self._hidden:
+            named = mapping(properties, "`properties`").items()
+            marked = ((n, own) for n, own in named if isinstance(own, dict) and not _MARKS.isdisjoint(own))
+            hidden = [name for name, own in marked if any(each.get("readOnly") is True for each in self.parts(own))]
+            self._hidden[id(properties)] = properties, hidden
+        return self._hidden[id(properties)][1]
 
     def _as_input(self, given: Any, hidden: Set[str] = frozenset()) -> Any:
         if not isinstance(given, dict):
             return {} if given is None else given
+        if _PLAIN.issuperset(given) and given.get("type") != "file":
+            return given
         if given.keys() & {"properties", "allOf", "required"}:
             hidden = hidden | self._read_only(given)
         schema = {word: value for word, value in given.items() if word not in _DROPPED and not word.startswith("x-")}
