@@ -2,7 +2,7 @@
 
 Both make one call to the same tool, and keep the conversation in the same sort of store. Stalwart's side also reads the
 turn, checks the call, logs the decision and words the reply. The two take turns, and each figure is the median CPU time
-of this process. It exits with 1 if Stalwart is slower anywhere.
+of this process. It exits with 1 unless Stalwart is twice as fast everywhere.
 
     python benchmarks/agent/turns.py [postgres://…]
 
@@ -105,7 +105,7 @@ def compare(name, storage, saver):
             pairs = [(timed(ours.chat, text, user), timed(peer, text, user)) for user in users]
             mine, other = map(statistics.median, zip(*pairs, strict=True))
             print(f"{name:9}{earlier:8}  {kind:6}{mine:9.2f}{other:14.2f}{other / mine:8.1f}x", flush=True)
-            yield mine <= other
+            yield 2 * mine <= other
     ours.close()
 
 

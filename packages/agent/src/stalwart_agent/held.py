@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Mapping
+from contextvars import copy_context
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -15,11 +16,12 @@ from langgraph.graph import END
 from langgraph.types import Command, Overwrite
 
 from stalwart_agent import telling
+from stalwart_agent.direct import run_directly
 from stalwart_agent.graph import model_node
 from stalwart_agent.models import new_id
 from stalwart_agent.reply import Reply, Waiting
 from stalwart_agent.running import this_turn
-from stalwart_agent.state import Packed, Run, Talk, turn_of, with_run
+from stalwart_agent.state import Packed, Run, State, Talk, turn_of, with_run
 from stalwart_agent.storage import Saver
 from stalwart_agent.team import Team
 from stalwart_agent.turns import RunFailed
@@ -45,7 +47,7 @@ class Held:
             "configurable": {"thread_id": session, _SAVER: saver},
             "recursion_limit": team.declared.max_steps + 5,
         }
-        saved = saver.get_tuple({"configurable": {"thread_id": session}})
+        saved = self._saved = saver.get_tuple({"configurable": {"thread_id": session}})
         self.values: Mapping[str, Any] = saved.checkpoint["channel_values"] if saved else {}
         self.talk = Talk.of(self.values) if "talk" in self.values else None
         self.interrupts = team.graph.get_state(self.config).interrupts if saved and saved.pending_writes else ()
@@ -92,8 +94,7 @@ class Held:
         talk.turns, talk.run = talk.turns + 1, Run()
         withdrawn = any(waiting.tool for waiting, paused in self.waiting() if paused)
         turn = HumanMessage(text, id=new_id())
-        given = {"messages": Overwrite([turn]), "past": past, "talk": talk.stored(), "facts": facts}
-        reply = self._run(given, str(turn.id))
+        reply = self._run(State(messages=[turn], past=past, talk=talk.stored(), facts=facts), str(turn.id))
         return replace(reply, text=f"{voice.text('withdrawn')}\n{reply.text}") if withdrawn else reply
 
     def _past(self) -> list[Packed]:
@@ -153,11 +154,9 @@ class Held:
         questions = (each.wording for each in telling.asked(waiting))
         return replace(self._ended(run, [*lines, *questions], report), waiting=waiting)
 
-    def _run(self, given: Any, run: str) -> Reply:
-        config = patch_config(self.config, configurable={_SAVER: self._loaded})
+    def _run(self, given: State | Command[str], run: str) -> Reply:
         try:
-            # One checkpoint a turn. The ledger, which commits each call, is what makes a crash safe.
-            self.values = self.team.graph.invoke(given, config, durability="exit")
+            self.values = self._invoke(given)
         except Exception as error:
             ours = isinstance(error, RunFailed)
             reply = self._end_run(run, str(error) if ours else "")
@@ -179,6 +178,16 @@ class Held:
         if self.interrupts and (talk := this_turn().talk):  # A step that pauses has not saved how it read the turn.
             return replace(self.reply(), rated=talk.run.rated, agent=talk.run.agent)
         return self.reply()
+
+    def _invoke(self, given: State | Command[str]) -> Mapping[str, Any]:
+        """Run to the end or to a pause, and save one checkpoint. The ledger commits each call, so a crash is safe."""
+        entering: Any = given
+        if not isinstance(given, Command):
+            if copy_context().run(run_directly, self.team, self.session, given, self._loaded, self._saved):
+                return given
+            entering = {**given, "messages": Overwrite(given["messages"])}
+        config = patch_config(self.config, configurable={_SAVER: self._loaded})
+        return self.team.graph.invoke(entering, config, durability="exit")
 
     def _end_run(self, run: str, why: str) -> Reply:
         """End a run that failed or was cancelled, and undo it if runs are atomic."""

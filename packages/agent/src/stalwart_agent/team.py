@@ -49,6 +49,7 @@ class Team:
                 raise UsageError('`composer="compose"` needs a model: give the agent a `model`, or use "extract"')
             self.answerer({}, lambda messages: "")
         self.guard: Guard
+        self.entry_tools: _ToolsNode
         self.graph = self._compile()
 
     def model_of(self, agent: Member) -> Model | None:
@@ -75,18 +76,19 @@ class Team:
         usable = ("k", "floor", "composer") if self._models else ("k", "floor")
         return Answerer(**{name: settings[name] for name in usable if name in settings} | self._answers, model=model)
 
-    def _context(self, runtime: ToolRuntime[Any, Any]) -> dict[str, Any]:
+    def context_of(self, state: Mapping[str, Any]) -> dict[str, Any]:
+        """Give what the host adds to the context of a check."""
         turn = this_turn()
-        turns = turns_of(runtime.state) if turn.heard is None else turn.heard
-        context = {"user": turn.user, "turns": turns, "facts": runtime.state.get("facts") or {}}
-        if self._counts_usage and "talk" in runtime.state:
-            context["usage"] = dict.fromkeys(LIMITS, 0) | Talk.of(runtime.state).spent
+        turns = turns_of(state) if turn.heard is None else turn.heard
+        context = {"user": turn.user, "turns": turns, "facts": state.get("facts") or {}}
+        if self._counts_usage and "talk" in state:
+            context["usage"] = dict.fromkeys(LIMITS, 0) | Talk.of(state).spent
         return context
 
     def _compile(self) -> CompiledStateGraph[Any, Any, Any, Any]:
         checked, receipts = self.rail.catalogue.tools, Receipts(self.rail)
         runners = {name: Runner.of(tool, checked[name], receipts) for name, tool in self.declared.tools.items()}
-        self.guard = Guard(self.rail, self._context, "messages", {})
+        self.guard = Guard(self.rail, lambda runtime: self.context_of(runtime.state), "messages", {})
         self.guard.owned = True
         undos = {checked[name].undo for node in self.description.nodes for name in node.tools}
         self.guard.undos = [runner for name, runner in runners.items() if name in undos]
@@ -101,6 +103,8 @@ class Team:
                 tools = _ToolsNode([runners[name] for name in node.tools], self.rail, handle_tool_errors=False)
                 tools.guard = self.guard
                 builder.add_node(node.id, tools)
+                if node.agent == self.entry:
+                    self.entry_tools = tools
             if len(targets) == 1:
                 builder.add_edge(node.id, targets[0])
             elif targets:  # The start of a file that holds several teams.
@@ -113,11 +117,20 @@ class _ToolsNode(StalwartToolNode):
 
     def _func(self, input: Any, config: RunnableConfig, runtime: Runtime[Any]) -> Any:
         call, *others = input["messages"][-1].tool_calls
-        if others or (tool := self.tools_by_name.get(call["name"])) is None:
+        if others or call["name"] not in self.tools_by_name:
             return super()._func(input, config, runtime)
-        seen = ToolRuntime(input, None, config, runtime.stream_writer, call["id"], None)
-        request = ToolCallRequest(call, tool, input, seen)
-        return {"messages": [self.wrap_tool_call(request, lambda admitted: tool.invoke(admitted.tool_call))]}
+        return {"messages": [self.run_alone(input, config)]}
+
+    def run_alone(self, state: Any, config: RunnableConfig) -> Any:
+        (call,) = state["messages"][-1].tool_calls
+        tool, seen = self.tools_by_name[call["name"]], ToolRuntime(state, None, config, _unheard, call["id"], None)
+        return self.wrap_tool_call(
+            ToolCallRequest(call, tool, state, seen), lambda admitted: tool.invoke(admitted.tool_call)
+        )
+
+
+def _unheard(_: object) -> None:
+    """Nothing is streamed."""
 
 
 class _ModelNode(Runnable[State, Command[str]]):

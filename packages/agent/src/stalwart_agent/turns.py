@@ -45,10 +45,15 @@ class RunFailed(Exception):
     """Ends a run that cannot go on. Its text is for the person."""
 
 
+class NeedsGraph(Exception):
+    """A step that was taken directly would pause, or ask a model. It has done nothing yet."""
+
+
 class Step:
     """One visit to a model node. Each method that gives a `Move` ends the visit."""
 
-    def __init__(self, team: "Team", agent: Member, state: State, session: str) -> None:
+    def __init__(self, team: "Team", agent: Member, state: State, session: str, *, direct: bool = False) -> None:
+        self._is_direct = direct
         self.team, self.agent, self.session, self.voice = team, agent, session, team.voice
         self.state, self.messages, self.talk = state, state["messages"], Talk.of(state)
         self.run, this_turn().talk = self.talk.run, self.talk
@@ -168,6 +173,8 @@ class Step:
         if policy == "answer" and (answerer := self.team.answerer(self.talk.settings, self._write)):
             return self._finish(self.voice.without_banned(answerer.ask(text[:MAX_QUESTION]).text))
         if policy in ("model", "ask") and self.team.model_of(self.agent):
+            if self._is_direct:
+                raise NeedsGraph
             if policy == "ask" and interrupt({"offer": self.messages[-1].id}) != "approve":
                 return self._finish(self.voice.text("not_passed"))
             self.run.by = "model"
@@ -200,6 +207,8 @@ class Step:
     def _ask_model(self, messages: list[AnyMessage], tools: list[dict[str, Any]], *, system: bool = True) -> AIMessage:
         model = self.team.model_of(self.agent)
         assert model is not None
+        if self._is_direct:
+            raise NeedsGraph
         self._require_budget("tokens", 1)
         self._spend("model_calls", 1)
         message = model.ask(self.agent.words.get("system") if system else None, messages, tools)
