@@ -22,6 +22,12 @@ SCHEMA = {
         "anything": True,
         "elsewhere": {"$ref": "#anchor"},
         "cycle": {"$ref": "#/properties/cycle"},
+        "loop": {"allOf": [{"$ref": "#/properties/loop"}], "anyOf": [{"$ref": "#/properties/loop"}] * 9},
+        "pair": {"type": "array", "prefixItems": [{"type": "string"}], "items": {"type": "boolean"}},
+        "optional": {"type": ["array", "null"], "items": {"enum": ["a"]}},
+        "fixed": {"const": "a"},
+        "narrowed": {"type": "string", "allOf": [{"enum": ["a"]}]},
+        "split": {"properties": {"a": {}}, "anyOf": [{"properties": {"b": {}}}, {"required": ["a"]}]},
     },
     "$defs": {
         "Payee": {"type": "object", "properties": {"iban": {"type": "string"}, "parent": {"$ref": "#/$defs/Payee"}}}
@@ -37,6 +43,8 @@ SCHEMA = {
         'either.card > 1 and either.iban == "x" and both.card and both.iban == "x" and maybe.b',
         'open.b == "x" and loose.other and state == "shut" and anything.a[0] > 1 and elsewhere.a and cycle.a',
         '"bug" in labels and labels[0] == "docs" and get(currency, "USD") == "USD" and lower(currency) == "gbp"',
+        'pair[0] == "x" and split.b and loop.a and null != note and [amount] != [] and {"k": note}.k == "x"',
+        "all(a > 1 and b for a, b in zip(labels, labels)) and (amount if urgent else note) > 1 and max(amount, 1) > 1",
         "facts.anything and session.user == note and (amount - 1) / (amount - 1) > 0",
         {"labels_in": ["bug"], "labels_count_at_most": 2, "currency_not_in": ["EUR"], "note_like": "a*"},
     ],
@@ -94,6 +102,35 @@ def test_with_no_declared_arguments_only_sorts_are_checked(read, schema):
         check_condition(read("whatever + 1"), tool="pay", schema=schema, facts=())
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        *["labels[#]", "labels[#] == 'bug'", "true if # else false", "# if urgent else false", "true if urgent else #"],
+        *["[# for x in labels] == []", "[x for x in labels if #] == []", "[x for x in #] == []", "[#] == []"],
+        *["any(# for x in labels)", "{'k': #}.k", "get(urgent, #)", "-# < 0", "1 + # < 0", "1 in #", "not #"],
+        *["one_of(note, [#])", "max(1, #) > 0", "null == #", "urgent or #"],
+    ],
+)
+def test_a_misspelt_name_is_found_wherever_it_stands(read, source):
+    with pytest.raises(RuleSheetError, match="`nope` is neither"):
+        check_condition(read(source.replace("#", "nope")), tool="pay", schema=SCHEMA, facts=())
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        *['labels[0] == "bugs"', 'labels[urgent] == "bug"', "[amount] > 1", '{"k": amount} == []', "[amount].k"],
+        *["any(p.iban for p in payees)", "get(amount, 1)", "1 if urgent else amount", '"b" in optional'],
+        *['one_of(optional, ["b"])', 'fixed == "b"', 'narrowed == "b"', "both.nope", "optional > 1", "split.c"],
+        *["payee.parent.nope", "maybe.c", "either.card.x", "both.iban.x", "amount in urgent", "amount < [1]"],
+        *["open.a == 1 and payee.iban", "amount < labels", "hour(now) == 24", 'strip(note) == "a "'],
+    ],
+)
+def test_a_condition_that_no_call_could_meet_does_not_load(read, source):
+    with pytest.raises(RuleSheetError):
+        check_condition(read(source), tool="pay", schema=SCHEMA, facts=())
+
+
 def test_each_name_is_listed_under_what_it_reads(read):
     expr = read('all(x < order.total for x in a if facts.vip) and x < now and arguments["order"] == session.user')
     assert arguments_in(expr, ["order", "unused"]) == {"a", "x", "order"}
@@ -122,6 +159,18 @@ def test_each_name_is_listed_under_what_it_reads(read):
         ('all(k == "x" for k in keys(a)) and any(b == x for x in c) and within(d, e)', ""),
         ({"a_like": "*", "b_like": "*@*.com", "c_like": ["x", "**"], "d_within": "/", "e_host": "*.com"}, ""),
         ({"a_matches": ".+", "b_matches": r"x|[\s\S]*", "c_matches": "https://.*", "d_matches": r"\w+@\w+"}, ""),
+        ('upper(a) == "X" and domain(b) == "x.com" and any(true for x in c if d == "x")', "a b d"),
+        (
+            'any(x == "x" or a == "x" for x in b) and all(x == "x" for x, y in c) '
+            'and all(any(x == "x" for x in e) for z in d)',
+            "",
+        ),
+        ('a in {"k": ["x"], "j": "xyz"}[b]', ""),
+        (
+            'any(within(a, x) for x in ["/"]) and any(host_in(b, [x, "x.com"]) for x in ["*.com"]) and c in order.x.y',
+            "",
+        ),
+        ({"a_host": ["x.com", "*.com"], "b_matches": "abc|[0-9]{3}-[0-9]", "c_like": "q*", "d_matches": "q"}, ""),
         ({"a_like": "**@acme.com", "b_matches": ".*acme.*", "c_not_in": ["x"]}, ""),
     ],
 )

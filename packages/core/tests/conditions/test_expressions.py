@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from stalwart_agents.rules.conditions import MissingFact, Undecidable, compile_condition
+from stalwart_agents.rules.conditions import MissingFact, Undecidable, closures, compile_condition
 
 ARGUMENTS = {
     "n": 50,
@@ -60,6 +60,16 @@ weekday(now) == 4 and hour(flight) == 23 and hour(flight, "+02:00") == 1 and dat
 (flight - now) / hours(1) == 8.5 and abs(now - flight) == hours(8.5) and 2 * hours(1) == minutes(120)
 now > "2025-01-01" and arguments["now"] == "1999-01-01"
 facts.tier == "gold" and facts["x-y"] == 1 and session.user == "ana" and "ol" in facts.tier
+tags != ["a"] and tags != ["a", "c"] and rows[0] != rows[1] and {"k": "a"} != rows[0]
+{"k": 1, "j": 2} != {"k": 1, "j": 3}
+"absent" not in box and len(box) == 4 and numeric(n) == 50 and truthy(n) and not truthy(empty) and "1" in [1, "y"]
+sum([hours(1), hours(2)]) == hours(3) and hours(3) / 2 == minutes(90) and hours(3) // hours(2) == 1
+days(1) == hours(24) and weeks(1) == days(7) and time("2025-01-01T01:00") - "2025-01-01" == seconds(3600)
+seconds(0.000001) > seconds(0) and price * (n / 3) == 5 / 3 and (n / 3) * price == 5 / 3 and -0.5 < 0
+set([yes, yes]) == [true] and set([2, 1, 1.0]) == [1, 2] and set([tags, tags]) == [tags] and set([now, now]) == [now]
+all(has(facts.tier) and x != facts.tier for x in tags) and word not in facts.names and "a" in facts.names
+[_ for _ in tags for _ in [1]] == [1, 1] and get(box, "size", 9) == 2 and get(box, "x", 9) == 9 and not False
+"\\u1234" == "ሴ" and -(-n) == 50 and one_of(n, numbers) == false and startswith(word, tags) == false
 "\\d\\b" == r"\\d\\b" and len("\\n\\u00e9\\\\") == 3
 """
 UNDECIDABLE = """
@@ -115,8 +125,25 @@ time("2025-11-02T01:30", "America/New_York") > now
 facts.absent == 1
 session.user == nothing
 lower("OL") in facts.tier
+box.absent is None
+[nothing] == [1]
+[1] == [nothing]
+"x" in ["y", 1]
+"x" in n
+has(n.x)
+numeric(digits) > 0
+len(set([nothing])) > 0
+len(set(["a", yes])) > 0
+all(true for a, b in [[1, 2], [1]])
+all(true for a, b in [[1, 2], "ab"])
+hours(1) + 1 > hours(0)
+1 + hours(1) > hours(0)
+1 / hours(1) > hours(0)
+hours(1) * hours(1) > 0
+hours(2) // 2 > 0
+now / now > 0
 """
-CONTEXT = {"facts": {"tier": "gold", "x-y": 1}, "user": "ana"}
+CONTEXT = {"facts": {"tier": "gold", "x-y": 1, "names": ["a"]}, "user": "ana"}
 
 
 @pytest.mark.parametrize("source", TRUE.strip().splitlines())
@@ -157,6 +184,8 @@ def test_another_letter_case_or_a_space_does_not_get_a_value_past_a_test(answer,
         ('strip(a) == "main"', "MAIN", None),
         ('"rm " in a', "RM ", None),
         ('"rm" in a', "sudo RM x", None),
+        ('"rm" in a', ["RM"], None),
+        ('"rm" in a', ["harm"], False),
         ('a == "Main"', "main", None),
         ('facts.tier == "Gold"', "", False),
     ],
@@ -219,8 +248,8 @@ def test_arithmetic_ignores_the_threads_decimal_context(answer):
         assert answer("-a * 3 + 0.001 == -3703.679 and abs(-a) == a and sum([a, a]) / 2 == a", {"a": 1234.56}) is True
 
 
-@pytest.mark.parametrize("value", [Decimal("NaN"), Decimal("-Infinity"), 1.5, object(), b"1"])
-@pytest.mark.parametrize("source", ["a < 5", "5 > a", "a != 5", "a + 1 < 5"])
+@pytest.mark.parametrize("value", [Decimal("NaN"), Decimal("-Infinity"), Decimal("NaN1"), 1.5, object(), b"1"])
+@pytest.mark.parametrize("source", ["a < 5", "5 > a", "a < 2 + 3", "a != 5", "a + 1 < 5"])
 def test_a_value_that_is_not_exact_json_decides_nothing(read, scope, source, value):
     with decimal.localcontext(traps=[]), pytest.raises(Undecidable):
         compile_condition(read(source), ())({"a": value}, scope())
@@ -234,9 +263,7 @@ def test_a_scope_that_breaks_decides_nothing(read, scope):
 @pytest.mark.parametrize(
     "source",
     [
-        "all(x >= 0 for x in big for y in big)",
         "all(x in big for x in big)",
-        "all(sum(big) > 0 for x in big)",
         "all(one_of(big, big) for x in big)",
         "[big for x in big] == [big for x in big]",
         "one_of(big, big)",
@@ -245,6 +272,45 @@ def test_a_scope_that_breaks_decides_nothing(read, scope):
 def test_work_on_huge_lists_stops_at_the_limit(run, source):
     with pytest.raises(Undecidable, match="1,000,000 steps"):
         run(source, {"big": list(range(20_000))})
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "all(true for x in many for y in many)",
+        "any(true for a, b in pairs)",
+        "all(lower(text) != x for x in few)",
+        "all(many + many != [] for x in few)",
+        "all([wide] != [] for x in few)",
+        "all(keys(wide) != [] for x in few)",
+        "all([deep] != [] for x in few)",
+        "all([boxed] != [] for x in few)",
+        "all(x not in many for x in few)",
+        "all(glob(x, ['a', 'b', 'c']) for x in few)",
+        "all(select_only('SELECT 1') for x in [1])",
+    ],
+)
+def test_every_kind_of_work_in_a_comprehension_is_counted(run, monkeypatch, source):
+    monkeypatch.setattr(closures, "MAX_STEPS", 400)
+    many = ["x"] * 100
+    given = {"many": many, "few": ["a"] * 20, "pairs": [[1, 2]] * 500, "text": "x" * 2000, "deep": [many]}
+    with pytest.raises(Undecidable, match="steps"):
+        run(source, given | {"wide": dict.fromkeys(map(str, range(100))), "boxed": {"k": many}})
+
+
+@pytest.mark.parametrize(
+    ("source", "value"),
+    [
+        ("select_only(a)", ["SELECT 1"] * 200),
+        ("select_only(a)", ["SELECT 1" + " " * 19_000] * 6),
+        ("within(a, a)", ["/a"] * 320),
+        ("a != 0", Decimal("1e2000")),
+    ],
+    ids=["queries", "long queries", "paths", "number"],
+)
+def test_a_value_past_a_limit_decides_nothing(read, scope, source, value):
+    with pytest.raises(Undecidable):
+        compile_condition(read(source), ())({"a": value}, scope())
 
 
 def test_one_pass_over_a_long_list_is_within_the_limit(answer):

@@ -49,6 +49,9 @@ def cases(true=(), false=(), undecidable=()):
         "a@acme.com(b@evil.com)",
         "=?utf-8?q?b=40evil.com?= <a@acme.com>",
         "a@ａcme.com",
+        "a@\u212a.corp.example",
+        "Ana\nBcc <a@acme.com>",
+        "a@" + "a." * 121 + "x.corp.example",
         "a@mail.acme.com",
         "a@acme.com, bob",
         "acme.com",
@@ -82,6 +85,7 @@ def test_an_address_is_judged_by_where_the_mail_would_go(answer, value, expected
         "https://evil.com?@acme.com",
         "https://evil.com/acme.com",
         "https://acme.com:80@evil.com",
+        "http://[2001:db8::2]/",
     ],
     undecidable=[
         "acme.com@evil.com",
@@ -91,6 +95,7 @@ def test_an_address_is_judged_by_where_the_mail_would_go(answer, value, expected
         "https://acme%2ecom",
         "https://acme。com",
         "https://ac\tme.com",
+        "https://acme.com/\0",
         " https://acme.com",
         "https://acme.com/ https://evil.com",
         "https:acme.com",
@@ -114,7 +119,7 @@ def test_a_url_is_judged_by_the_host_it_would_reach(answer, value, expected):
 
 @cases(
     true=["/safe", "/safe/", "/safe/a/b.txt", "/./safe//a", "/safe/a..b", "/safe/50%", "/safe/a%20b", "/safe/~x"],
-    false=["/safe/../etc", "/safe-not/a", "/", "/etc/safe/a", "/safe/a/../.."],
+    false=["/safe/../etc", "/safe-not/a", "/", "/etc/safe/a", "/safe/a/../..", "/../etc"],
     undecidable=[
         "safe/a",
         "../safe/a",
@@ -127,6 +132,11 @@ def test_a_url_is_judged_by_the_host_it_would_reach(answer, value, expected):
         "/safe/..\\etc",
         "/safe/.. /etc",
         "/safe/..;/etc",
+        "/etc/..;/safe/a",
+        "/etc/.../safe/a",
+        "/etc/a/../.. /safe",
+        "/safe/../SAFE/a",
+        "/safe/a ",
         "/safe/．．/etc",
         "/etc/../safe/a",
         "/SAFE/a",
@@ -153,7 +163,9 @@ def test_a_windows_path_follows_windows_rules(answer, value, expected):
 
 
 @cases(
-    true=["docs/a", "./docs/a"], false=["src/a", "docs/../src"], undecidable=["/docs/a", "docs/../../docs/a", "~/docs"]
+    true=["docs/a", "./docs/a"],
+    false=["src/a", "docs/../src"],
+    undecidable=["/docs/a", "docs/../../docs/a", "../src", "~/docs", " docs/a"],
 )
 def test_a_relative_folder_holds_relative_paths(answer, value, expected):
     assert answer("within(path, facts.folder)", {"path": value}, facts={"folder": "docs"}) is expected
@@ -173,6 +185,17 @@ def test_a_relative_folder_holds_relative_paths(answer, value, expected):
         ("**/.env", ".env", True),
         ("**/.env", "a\n/.env", True),
         ("**/.env", "a/b/.env", True),
+        ("**/.env", "a.env", False),
+        ("a?", "a\0", None),
+        ("a**", "a\0", None),
+        pytest.param("a**", "a" * 4096, True, id="longest"),
+        pytest.param("a**", "a" * 4097, None, id="too long"),
+        ("a[b]", "ab", True),
+        ("a[!b]", "ab", False),
+        ("notes/*", "notes/a, b", True),
+        ("https://acme.com/*", "https://acme.com/a?b", True),
+        (["a*", "b*"], "b", True),
+        (["a*", "b*"], "c", False),
         ("*.env", "app/.ENV", None),
         ("*.txt", "a.txt\n.sh", False),
         ("v[0-9].[!a]?", "v1.bc", True),
@@ -206,6 +229,20 @@ def test_a_glob_matches_the_whole_value_and_lets_nothing_climb(answer, glob, val
 )
 def test_a_pattern_matches_the_whole_value(answer, pattern, value, expected):
     assert answer({"x_matches": pattern}, {"x": value}) is expected
+
+
+@pytest.mark.parametrize(
+    ("source", "value", "expected"),
+    [
+        ('domain(x) == "acme.com"', "a@acme.com, b@ACME.com", True),
+        ('domain(x) != "other.com"', "a@acme.com, b@evil.com", None),
+        ('within(x, ["/a", "/b"])', "/b/c", True),
+        ('within(x, ["/a", "/b"])', "/c", False),
+        ('within(x, ".")', "a", True),
+    ],
+)
+def test_several_addresses_or_choices_are_all_looked_at(answer, source, value, expected):
+    assert answer(source, {"x": value}) is expected
 
 
 def pieces(*parts):

@@ -24,6 +24,30 @@ from stalwart_agents.rules.conditions import read_condition, unparse
             "{ from: a, x-id_not: b, facts.vip: true }",
             'arguments["from"] == "a" and arguments["x-id"] != "b" and facts.vip == true',
         ),
+        ("{ a_above: 1, a_below: 2, a_equals: 3 }", "a > 1 and a < 2 and a == 3"),
+        (
+            "{ a_domain: x.com, b_host: x.com, c_host_not_in: x.com }",
+            'domain_in(a, ["x.com"]) and host_in(b, ["x.com"]) and not host_in(c, ["x.com"])',
+        ),
+        ("{ a_inside: /x, b_in_folder: /x, c_present: no }", 'within(a, ["/x"]) and within(b, ["/x"]) and not has(c)'),
+        (
+            "{ a: [1, x], b_is: { k: 1 }, c: 'x, y', d_contains: 'x, y', e: '' }",
+            'a == [1, "x"] and b == {"k": 1} and c == "x, y" and "x, y" in d and e == ""',
+        ),
+        (
+            "{ 'true': 1, facts: 2, arguments: 3, é: 4, any: 5 }",
+            'arguments["true"] == 1 and arguments["facts"] == 2 and arguments["arguments"] == 3 '
+            'and arguments["é"] == 4 and any == 5',
+        ),
+        (
+            "{ a_between: [now, 2030-01-01], b_between: [2020-01-01, now] }",
+            'a >= now and a <= "2030-01-01" and b >= "2020-01-01" and b <= now',
+        ),
+        (
+            "{ a_length_at_least: 1, b_matches: 'x{1,2}', plugin: 1 }",
+            'len(a) >= 1 and matches(b, ["x{1,2}"]) and plugin == 1',
+        ),
+        ("{ now_after: 2020-01-01, a_not_select_only: true }", 'now > "2020-01-01" and not select_only(a)'),
         ("[a > 1, { b: 2 }, [c or d]]", "a > 1 and b == 2 and (c or d)"),
     ],
 )
@@ -41,6 +65,7 @@ def test_a_shorthand_stands_for_an_expression(read_yaml, read, sheet, source):
         ("item_count_over", ["item_count"], "item_count > 1"),
         ("item_count_over", ["item"], "len(item) > 1"),
         ("a.b_over", ["a.b"], 'arguments["a.b"] > 1'),
+        ("arguments.a", ["arguments"], 'arguments["arguments"].a == 1'),
         ("now", ["now"], 'arguments["now"] == 1'),
     ],
 )
@@ -131,6 +156,31 @@ def test_a_mistake_is_placed_in_every_style_of_scalar(tmp_path, value, ending):
     assert text.splitlines()[caught.value.line - 1][caught.value.column - 1 :].startswith("oops")
 
 
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        *[
+            "a == {b: 1}.c",
+            "a == {true: 1}.c",
+            "a == {1: 1, '1': 2}.c",
+            "get('a', 1)",
+            "has(arguments)",
+            "hour(a, ['UTC'])",
+        ],
+        *["any(x for x, in a)", "any(true for () in a)", "any(true for x.y in a)", "any(now for now in a)"],
+        *["any(null for null in a)", "now(a) > b", "oops() > 1", "next(a, 1)", "a.get()", "a.get('b', 1, 2)", "a § b"],
+        *["a == \u200b1", "a == \x011", "min() > 1"],
+        *[None, "", [], [[]], {"a_in": [None]}, {"a_like": "facts.b"}, {"a_like": "x, y"}, {"a.b c": 1}],
+        *[{"a_between": [1]}, {"a_between": [1, 2, 3]}, {"a_between": [1, "2020-01-01"]}, {"a" + ".b" * 41: 1}],
+        *[{word: [{"a": 1}]} for word in ("any", "any_of", "or", "not", "all", "all_of", "and")],
+    ],
+    ids=lambda sheet: ascii(sheet)[:40],
+)
+def test_what_could_be_misread_is_not_read(read, sheet):
+    with pytest.raises(RuleSheetError):
+        read(sheet)
+
+
 def nested(shape, times):
     source = "a"
     for _ in range(times):
@@ -143,6 +193,11 @@ def nested(shape, times):
     [
         "a or " * 3000 + "a",
         "not " * 2000 + "a",
+        "not " * 40 + "a",
+        "[1 " + " ".join(f"for x{n} in a" for n in range(45)) + "] == a",
+        f"({'a+' * 30}a) in [{'b,' * 200}]",
+        f"({'a+' * 30}a) in [{'null,' * 200}]",
+        nested("get(a, {}) in ['x']", 15),
         "(" * 999 + "a" + ")" * 999,
         "a" + "+a" * 4000,
         nested("0 < ({}) < 1", 30),
@@ -151,7 +206,22 @@ def nested(shape, times):
         nested("'x' == get(a, {})", 15),
         nested("startswith(get(a, {}), 'x')", 15),
     ],
-    ids=["long", "not", "brackets", "sum", "chains", "lists", "left", "right", "calls"],
+    ids=[
+        "long",
+        "not",
+        "deep",
+        "loops",
+        "among",
+        "nulls",
+        "in",
+        "brackets",
+        "sum",
+        "chains",
+        "lists",
+        "left",
+        "right",
+        "calls",
+    ],
 )
 def test_a_condition_past_the_limits_is_refused(read, source):
     with pytest.raises(RuleSheetError, match=r"split it|too many nested"):

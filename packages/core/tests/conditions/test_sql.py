@@ -54,6 +54,13 @@ SELECT ['], 1; DROP TABLE orders; SELECT [']
 SELECT q'[']', f() FROM dual WHERE 'a' = '
 SELECT @a := 1
 SELECT FROM WHERE
+SELECT 1;;SELECT 2
+(SELECT 1); COPY x FROM 'f'
+FROM x
+(VALUES (1)) AS t
+WITH t AS (SELECT 1) VALUES (1)
+SELECT ranK()
+SELECT * FROM x AS f(g(1))
 ;
 """
 ONLY = {"sql_select_only": True}
@@ -68,6 +75,10 @@ def test_a_plain_query_passes(answer, sql):
 def test_nothing_else_passes_and_no_sql_is_logged(answer, caplog, sql):
     assert answer(ONLY, {"sql": sql}) is not True
     assert not caplog.records
+
+
+def test_a_long_query_passes(answer):
+    assert answer(ONLY, {"sql": "SELECT " + "(a), " * 20 + "a, " * 1500 + "(" * 16 + "1" + ")" * 16}) is True
 
 
 def test_what_passes_runs_on_a_read_only_database(answer):
@@ -90,8 +101,9 @@ def test_what_passes_runs_on_a_read_only_database(answer):
         "SELECT " + "(" * 500,
         "SELECT " + "union(" * 16 + "1" + ")" * 16,
         "x" * 30_000,
+        "SELECT " + "(" * 17 + "1" + ")" * 17,
     ],
-    ids=["joins", "calls", "brackets", "types", "length"],
+    ids=["joins", "calls", "brackets", "types", "length", "seventeen"],
 )
 def test_sql_that_would_stall_the_parser_is_undecidable(answer, sql):
     assert answer(ONLY, {"sql": sql}) is None

@@ -1,7 +1,9 @@
 import json
 import os
+import re
 import time
 from importlib.resources import files
+from pathlib import Path
 
 import jsonschema_rs
 import pytest
@@ -11,6 +13,8 @@ from stalwart_agents.files import load
 from stalwart_agents.guardrails import Guardrail
 from stalwart_agents.guardrails.sheet_tests import run_sheet_tests
 from stalwart_agents.rules import sheet
+from stalwart_agents.rules.conditions.functions import ALIASES, FUNCTIONS
+from stalwart_agents.rules.conditions.shorthand import TESTS
 from stalwart_agents.rules.lint import lint
 from stalwart_agents.rules.saved import StaleRulesWarning, save_sheet
 
@@ -180,6 +184,18 @@ def test_the_editors_schema_knows_exactly_our_words(write):
     assert set(schema["properties"]) == set(sheet.SHEET_WORDS)
     assert jsonschema_rs.is_valid(schema, load(write(SHEET), "rules", RuleSheetError).plain())
     assert not jsonschema_rs.is_valid(schema, {"rules": [{"action": "a", "nevr": True}]})
+
+
+def test_every_word_of_a_sheet_can_be_looked_up_in_the_manual():
+    def words(page):
+        text = (Path(__file__).parents[4] / "docs" / page).read_text(encoding="utf-8")
+        return set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", text))))
+
+    keys = {*sheet.SHEET_WORDS, *sheet.RULE_WORDS, *sheet.FACT_WORDS, *sheet.LIMIT_WORDS, *sheet.TEST_WORDS}
+    tests = {re.sub("^(not|count|length)_", "", test) for test in TESTS}
+
+    assert keys - words("rules.md") == set()
+    assert {*tests, *FUNCTIONS, *ALIASES} - words("conditions.md") == set()
 
 
 def test_a_sheets_tests_pass_and_fail(write, tools):
