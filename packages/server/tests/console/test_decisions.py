@@ -39,6 +39,7 @@ def totals(page):
 
 def test_counts_and_lists_agree_with_reading_the_whole_trail(replica, database, monkeypatch):
     monkeypatch.setattr(tally, "BLOCK", 4)
+    monkeypatch.setattr("stalwart_server.console.decisions._NEAR", 1)
     now, chance, operator = time.time(), random.Random(12), replica(database)
     monkeypatch.setattr(time, "time", lambda: now)
     sorts = {"tool": ["a", "b", "100%_\0"], "rule": ["a", "c"], "decision": ["allow", "confirm", "refuse"]}

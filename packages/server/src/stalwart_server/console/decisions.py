@@ -28,6 +28,7 @@ router = APIRouter(route_class=Page)
 #: Seconds that a page spends on events that are yet to be counted.
 COUNTS_FOR = 0.25
 _NO_END = 2**62
+_NEAR = 8 * PER_PAGE
 
 
 @router.get("/decisions")
@@ -75,10 +76,13 @@ def _newest(visit: Operator, which: Any, chosen: dict[str, str], first_hour: int
     """Give the decisions that match, newest first, from only those stretches of the trail where a tally has one."""
     spans = sa.select(sa.func.min(tallies.c.first), sa.func.max(tallies.c.last)).where(which, tallies.c.first < before)
     for low, high in visit.read(spans.group_by(tallies.c.block).order_by(tallies.c.block.desc()).limit(PER_PAGE + 1)):
-        span = sa.select(audit).where(audit.c.id.between(low, min(high, before - 1)), audit.c.event == "decision")
-        for row in visit.read(span.order_by(audit.c.id.desc())):
-            if row.at >= first_hour * 3600 and chosen.items() <= read_brief(row.body).sort._asdict().items():
-                yield row
+        top = min(high, before - 1)
+        # Where matches are many, the end of the stretch fills the page.
+        for ends in ((max(low, top - _NEAR), top), (low, top - _NEAR - 1)):
+            span = sa.select(audit).where(audit.c.id.between(*ends), audit.c.event == "decision")
+            for row in visit.read(span.order_by(audit.c.id.desc())):
+                if row.at >= first_hour * 3600 and chosen.items() <= read_brief(row.body).sort._asdict().items():
+                    yield row
 
 
 @router.get("/decisions/find")
