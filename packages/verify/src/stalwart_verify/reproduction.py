@@ -17,7 +17,8 @@ class Step:
     event    the event `name` arrives, with `arguments`
     returns  the action or tool `name` runs with `arguments` and gives `value`
     raises   the action or tool `name` runs with `arguments` and fails
-    starts   the action or tool `name` starts with `arguments`, which is the fault
+    starts   the action or tool `name` starts with `arguments`, which is the fault; or, where the fault is a
+             rule that does nothing, it is proposed and gets the answer `value`
     """
 
     kind: StepKind
@@ -35,7 +36,7 @@ class Step:
             "event": f"{call} arrives",
             "returns": f"{call} returns {_shown(self.value)}",
             "raises": f"{call} raises an error",
-            "starts": f"{call} starts",
+            "starts": f"{call} starts" if self.value is None else f"{call} is answered with {self.value}",
         }[self.kind]
         return f"{text} (line {self.line})" if self.line else text
 

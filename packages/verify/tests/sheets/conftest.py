@@ -82,6 +82,7 @@ class Generator:
         *('domain_in(to, ["acme.com"])', 'domain_in(to, ["*.acme.com"])', 'domain_in(to, ["acme.com", "*.acme.com"])'),
         *('within(to, "/srv")', 'within(to, "/srv/a")', 'glob(to, "d/**")', 'glob(to, "d/e*")', 'startswith(to, "/")'),
         *('startswith(to, "/srv")', "to in facts.cap", "any(x > 5 for x in note)", 'one_of(note, ["a", "b"])'),
+        *('lower(note) == "a"', 'strip(to) != "A"'),
         *('one_of(note, ["a"])', '"a" in note', '"a" in order.total', 'startswith(me, "A")', 'endswith(note, "a")'),
     )
 
@@ -107,6 +108,8 @@ class Generator:
                 f"{term} {pick(['<', '>=', '=='] if opaque else ['<', '>='])} {pick(self.MODELLED)}",
                 f'{path} in ["a", {pick(["10", "facts.tier", "null"])}]',
                 f'{pick(["note", "to"])} {pick(["==", "!="])} "{pick("aA")}"',
+                f'get({pick(["note", "facts.tier"])}, "{pick(["a", "A", " a"])}") == "{pick("aA")}"',
+                f'(to if has(note) else facts.tier) in ["{pick("aA")}", facts.cap]',
                 f"has({path})",
                 "facts.tier",
                 "now - hours(12) > note",

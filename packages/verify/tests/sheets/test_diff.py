@@ -12,6 +12,7 @@ from stalwart_agents.catalogue import Catalogue
 from stalwart_verify.sheets import Sheet, compare_sheets
 from stalwart_verify.sheets.editing import without_rule
 from stalwart_verify.sheets.globs import representatives
+from stalwart_verify.sheets.scenario import Move, Scenario
 
 EXAMPLES = Path(__file__).parents[4] / "examples"
 REFUND, SEND = "action: issue_refund", "action: send_statement"
@@ -140,7 +141,7 @@ def test_a_narrower_mark_loosens_the_rule_that_watches_it(sheet_of, bank):
     ("old", "new"),
     [
         ('allow: true, when: currency != "usd"', 'allow: true, when: currency != "usd" or currency == "USD"'),
-        ('never: true, when: currency == "usd"', 'never: true, when: (currency if true else "") == "usd"'),
+        ('never: true, when: currency == "usd"', "never: true, when: \"next([currency]) == 'usd'\""),
     ],
 )
 def test_a_value_that_misses_only_by_letter_case_is_a_call_like_any_other(sheet_of, bank, old, new):
@@ -223,3 +224,21 @@ def test_dropping_any_rule_of_a_real_policy_is_shown_to_loosen_it():
     for number, rule in enumerate(sheet.book.rules):
         less = sheet.rewritten(without_rule(sheet.text, number))
         assert compare_sheets(sheet, less).status == ("loosened" if rule.restricts else "proved"), rule.name
+
+
+def test_a_balance_that_a_write_no_longer_voids_is_not_proved_harmless(catalogue_of):
+    tools = catalogue_of(get_balance={}, pay={"amount": {"type": "number"}}, lend={"amount": {"type": "number"}})
+    text = "facts: { balance: { from: get_balance } }\nrules:\n"
+    text += "  - { action: lend, never: true, unless: amount <= balance }\n"
+    old, new = (
+        Sheet(f"{text}  - {{ action: pay, never: true, unless: amount {sign} balance }}\n", "rules.yaml", tools)
+        for sign in ("<=", "==")
+    )
+    read, paid, lent = (
+        Move(tool, arguments, {"session": "s"}, 5)
+        for tool, arguments in (("get_balance", {}), ("pay", {"amount": 5}), ("lend", {"amount": 5}))
+    )
+    scenario = Scenario(tools, (read, paid), lent)
+    assert scenario.play(new).is_looser_than(scenario.play(old))
+    assert "`lend` reads `balance`" in " ".join(compare_sheets(old, new).undecided)
+    assert compare_sheets(Sheet(text, "rules.yaml", tools), old).status == "proved"

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from stalwart_agents import Guardrail
+from stalwart_agents.catalogue import Catalogue
 from stalwart_verify.policy import read_policy
 from stalwart_verify.sheets import Sheet, hunt
 
@@ -217,3 +218,17 @@ def test_a_way_round_that_no_sample_reaches_is_undecided_until_a_test_gives_one(
 
     assert (unsure.findings, [each.location.line for each in unsure.undecided], unsure.passed) == ((), [2], False)
     assert ([finding.rule for finding in sure.findings], sure.undecided) == (["split-evades-threshold"], ())
+
+
+@pytest.mark.parametrize(("other", "found"), [("Dispense a drug at once.", True), ("Dispense a bandage.", False)])
+def test_a_second_route_is_known_by_the_first_tools_own_words(sheet_of, other, found):
+    schema = {"properties": {"patient_id": TEXT}, "required": ["patient_id"]}
+    described = {"dispense_drug": "Dispense a drug.", "emergency_dispense": other}
+    tools = Catalogue([{"name": name, "description": text, "inputSchema": schema} for name, text in described.items()])
+    result = hunt(sheet_of("{action: dispense_drug, requires: [on_duty]}", tools=tools))
+    assert [finding.rule for finding in result.findings] == ["second-route"] * found
+
+
+def test_a_call_that_shows_an_idle_rule_is_not_said_to_start_when_it_is_refused(sheet_of):
+    (finding,) = hunt(sheet_of(*["{action: delete_file, never: true}"] * 2)).findings
+    assert "is answered with refuse (delete_file:never)" in str(finding.reproduction)

@@ -4,6 +4,7 @@ A path follows one flow, with the flows that it calls written out in place. What
 at its pauses, as the values that they might write: `interference` says which. `graph_v1` and `graph_v2` build it.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
@@ -120,7 +121,7 @@ def event_of(spec: Spec) -> str:
     return f"{spec.kind} {name}" if spec.kind in ("flow", "send") else name
 
 
-class Graph:
+class Graph(ABC):
     def __init__(self, program: Program) -> None:
         self.program = program
         self.scopes = Scopes(program)
@@ -148,16 +149,17 @@ class Graph:
         flows = self.program.flows.values()
         return {each.line for flow in flows for each in flow.code if isinstance(each, Do) and each.result}
 
+    @abstractmethod
     def begin(self) -> None:
         """Add the arcs from node 0."""
-        raise NotImplementedError
 
+    @abstractmethod
     def follow(self, node: int, point: Point) -> None:
         """Add the arcs from a point's node."""
-        raise NotImplementedError
 
+    @abstractmethod
     def thread_of(self, frames: tuple[Frame, ...]) -> Hashable:
-        raise NotImplementedError
+        """Give the thread that runs these frames."""
 
     def node(self, point: Point) -> int:
         found = self._nodes.get(point)

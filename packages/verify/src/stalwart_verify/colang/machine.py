@@ -4,6 +4,7 @@ A value that the host or an action supplies stays open until a flow first looks 
 it cannot be sure of raises `Unsure`, so a conversation that it does finish goes the same way in NeMo.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from typing import Any, NamedTuple, Self
@@ -47,7 +48,7 @@ class Open:
     """An action's result that no flow has looked at yet."""
 
 
-class Machine:
+class Machine(ABC):
     def __init__(self, scopes: Scopes, target: Target, values: Values, written: set[str]) -> None:
         self.program: Program = scopes.program
         self.scopes = scopes
@@ -73,11 +74,12 @@ class Machine:
         twin._choose, twin._fuel = choose, MAX_STEPS
         return twin
 
-    def start(self) -> None:
+    def start(self) -> None:  # noqa: B027 - 1.0 does nothing
         """Do what NeMo does before the first turn."""
 
+    @abstractmethod
     def turn(self, move: Move) -> None:
-        raise NotImplementedError
+        """Run the policy until it is quiet again."""
 
     def state(self) -> Hashable:
         """Give all that the rest of a conversation depends on."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Protocol, TypeAlias
 
 from stalwart_agents.rules.conditions import Expr, tree, unparse
-from stalwart_agents.rules.conditions.analysis import argument_name
+from stalwart_agents.rules.conditions.analysis import argument_name, is_spelt_by_model
 from stalwart_agents.rules.conditions.functions import FUNCTIONS
 from stalwart_agents.rules.conditions.operations import ABSENT
 from stalwart_agents.rules.rulebook import Fact, Same
@@ -71,15 +71,15 @@ class Reader:
                 "==", subject, tree.Constant() as text
             ):
                 items: Sequence[Expr] = [text]
-            case tree.Compare("in", subject, tree.ListOf(items)) if _fixed(*items):
+            case tree.Compare("in", subject, tree.ListOf(items)):
                 pass
             case _:
                 return False
-        if argument_name(tree.root(subject), self._facts) is None:
+        if not is_spelt_by_model(subject, self._facts):
             return False
         texts = [item.value for item in items if isinstance(item, tree.Constant) and isinstance(item.value, str)]
-        slots = [(case, term) for case, term in self.value(subject) if isinstance(term, Slot)]
-        return some(*(every(case, slot.is_spelt_like(text)) for case, slot in slots for text in texts))
+        cases = self.value(subject) if texts else []
+        return some(*(every(case, self.call.world.is_spelt_like(term, text)) for case, term in cases for text in texts))
 
     @property
     def _facts(self) -> set[str]:

@@ -1,13 +1,14 @@
 """Proves that one sheet allows nothing that another did not, or shows a call that it newly allows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from itertools import islice
 from typing import Any, Literal, NoReturn
 
 from stalwart_agents.guardrails.approvals import EXPIRES, EXPIRES_FOR_APPROVER
 from stalwart_agents.guardrails.origins import PICKS
+from stalwart_agents.rules.conditions import arguments_in, facts_in, tree
 from stalwart_agents.rules.rulebook import Rule, Rulebook
 from stalwart_verify.reproduction import Reproduction
 from stalwart_verify.sheets.answers import Answer, History, Path, answer
@@ -18,7 +19,7 @@ from stalwart_verify.sheets.scenario import Played, Scenario
 from stalwart_verify.sheets.sheet import Sheet
 from stalwart_verify.sheets.summary import ASSUMPTIONS, AnyHistory
 from stalwart_verify.sheets.tools import Tools
-from stalwart_verify.sheets.witness import Wanted, find
+from stalwart_verify.sheets.witness import Wanted, facts_read, find
 
 #: A comparison stops once this many tools are shown to be looser.
 MAX_SHOWN = 20
@@ -91,8 +92,9 @@ def compare_sheets(old: Sheet, new: Sheet) -> Diff:
     """Compare two sheets on every valid call, in every context, after every history."""
     tools = Tools(old.catalogue, [old.book, new.book])
     same_ground = _shared(old.book) == _shared(new.book)
+    stale = _read_when_stale(tools, old.book, new.book)
     changed = [tool for tool in tools.names if not same_ground or _rules(tools, old, tool) != _rules(tools, new, tool)]
-    unproved = cache(partial(_unproved, old, new, tools))
+    unproved = cache(lambda tool: _unproved(old, new, tools, tool))
     shown: dict[str, Loosening] = {}
     for is_ordinary in (True, False):
         # Once an ordinary call has shown it, an odd one adds little, and takes far longer to find.
@@ -103,6 +105,11 @@ def compare_sheets(old: Sheet, new: Sheet) -> Diff:
         f"We can neither rule out nor show that some call to `{tool}` {WAYS[unproved(tool)[0]]}."
         for tool in changed
         if tool not in shown and len(shown) < MAX_SHOWN and (tools.catalogue or not shown) and unproved(tool)
+    ]
+    undecided += [
+        f"`{tool}` reads `{fact}`, which the sheets void after different writes, so it may be treated more loosely."
+        for tool, fact in stale.items()
+        if not shown
     ]
     keys = [{(rule.selector, rule.same) for rule in sheet.book.rules if rule.after} for sheet in (old, new)]
     assumptions = (*ASSUMPTIONS, *[_SAME_NO] * (keys[0] != keys[1] and any(same for _, same in keys[0] ^ keys[1])))
@@ -116,6 +123,37 @@ def _rules(tools: Tools, sheet: Sheet, tool: str) -> set[Rule]:
 def _shared(book: Rulebook) -> object:
     """Give what a rule's meaning depends on, besides the rule."""
     return book.facts, [rule for rule in book.rules if rule.marks]
+
+
+def _read_when_stale(tools: Tools, old: Rulebook, new: Rulebook) -> dict[str, str]:
+    """Give each tool, with the fact, whose answer can loosen because other writes now void a fact that has no key.
+
+    The formulas give both sheets the same facts. A fact that only the new sheet voids can loosen nothing, but by taking
+    one of two allowing rules away.
+    """
+    before, after = _drawn(tools, old), _drawn(tools, new)
+    kept, lost = ({fact for fact, _ in pairs} for pairs in (before - after, after - before))
+    found = {}
+    for tool in tools.names if kept or lost else ():
+        rules = tools.rules(new, tool)
+        several = sum(rule.allow for rule in rules) > 1
+        for rule in rules:
+            if facts := facts_read(rule, new) & (kept | lost if rule.allow and several else kept):
+                found[tool] = min(facts)
+    return found
+
+
+def _drawn(tools: Tools, book: Rulebook) -> set[tuple[str, str]]:
+    """Pair each fact that has no key with the tools that void it: their rules order an argument against it."""
+    keyless = {name for name, fact in book.facts.items() if not (fact.same or fact.by or fact.first)}
+    return {
+        (name, tool)
+        for rule in (book.rules if keyless else ())
+        for part in (part for each in (rule.when, rule.unless) if each and not rule.shadow for part in tree.walk(each))
+        if isinstance(part, tree.Compare) and part.op[0] in "<>" and arguments_in(part, book.facts)
+        for name in facts_in(part, keyless)
+        for tool in tools.selected(rule.selector)
+    }
 
 
 def looser(old: Answer, new: Answer) -> dict[str, Formula]:
@@ -178,15 +216,20 @@ def _unproved(old: Sheet, new: Sheet, tools: Tools, tool: str) -> list[str]:
 def _shown(
     old: Sheet, new: Sheet, tools: Tools, tool: str, ways: list[str], *, is_ordinary: bool
 ) -> Iterator[tuple[str, Loosening]]:
+    @cache
+    def example(way: str, *admitted_by: Sheet) -> Scenario | None:
+        sought = replace(wanted(old, new, tool, way, admitted_by), is_ordinary=is_ordinary)
+        return find(sought, tools, [old, new], admitted_by)
+
     # History outlives a change of rules, so one that the new sheet would not admit still counts, as a last resort.
+    # That is the quickest to look for, and without it there is no other.
     for admitted_by in ([old, new],) if is_ordinary else ([old, new], [old], []):
         for way in ways:
-            sought = replace(wanted(old, new, tool, way, admitted_by), is_ordinary=is_ordinary)
-            if found := find(sought, tools, [old, new], admitted_by):
+            if found := (is_ordinary or example(way)) and example(way, *admitted_by):
                 yield tool, Loosening(tool=tool, way=way, scenario=found, old=found.play(old), new=found.play(new))
 
 
-def wanted(old: Sheet, new: Sheet, tool: str, way: str, admitted_by: list[Sheet]) -> Wanted:
+def wanted(old: Sheet, new: Sheet, tool: str, way: str, admitted_by: Sequence[Sheet]) -> Wanted:
     """Describe a call that one sheet treats more loosely than another, in one of `WAYS`."""
 
     def shows(scenario: Scenario) -> bool:

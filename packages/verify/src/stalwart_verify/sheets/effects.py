@@ -39,9 +39,13 @@ def are_alike(tools: Tools, name: str, other: str) -> bool:
     shared = ours.kinds & theirs.kinds
     if not shared.isdisjoint(_KINDS["spending"]):
         return True
+    first, second = tools.known(name), tools.known(other)
+    if shared and first and second and not (ours.sorts or theirs.sorts):
+        # What they act on is not in our vocabulary, so the second must use the first's own words for it.
+        said = words(f"{other.replace('_', ' ')} {second.description.partition('.')[0]}")
+        return set(words(name.replace("_", " "))) <= set(said) and _keys(second) <= first.arguments.keys()
     if not (shared and ours.sorts and ours.sorts == theirs.sorts):
         return False
-    first, second = tools.known(name), tools.known(other)
     if first is None or second is None:
         objects = [words(each.replace("_", " "))[1:] for each in (name, other)]
         return not shared.isdisjoint(_KINDS["ending"]) and objects[0] == objects[1]

@@ -1,5 +1,6 @@
 """Hunts a sheet for faults, and keeps for each the first fix that survives a second scan."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import chain
 
@@ -13,12 +14,13 @@ from stalwart_verify.sheets.routes import second_routes
 from stalwart_verify.sheets.sheet import Sheet
 from stalwart_verify.sheets.tools import Tools
 
+_BROKEN = ("dead-rule", "contradictory-rules")
+
 
 def hunt(sheet: Sheet, gate: Severity | None = None) -> Hunt:
     """Find rules that do nothing or contradict one another, and ways round the rest."""
-    found = list(_faults(sheet, None))
-    faults = [each for each in found if isinstance(each, Fault)]
-    findings = [_finding(sheet, fault, faults) for fault in faults]
+    found = [_finding(sheet, each) if isinstance(each, Fault) else each for each in _faults(sheet, None)]
+    findings = [each for each in found if isinstance(each, Finding)]
     findings.sort(key=lambda finding: (SEVERITIES.index(finding.severity), finding.location.line or 0))
     undecided = tuple(_undecided(sheet, each) for each in found if isinstance(each, Doubt))
     asked = sum(not rule.shadow for rule in sheet.book.rules)
@@ -38,32 +40,39 @@ def _faults(sheet: Sheet, among: Collection[str] | None) -> Iterator[Fault | Dou
     return chain(*evasions, Idle(sheet, tools).faults(names))
 
 
-def _finding(sheet: Sheet, fault: Fault, known: Collection[Fault]) -> Finding:
+def _finding(sheet: Sheet, fault: Fault) -> Finding:
     scenario = fault.scenario()
-    change = next((change for change in fault.changes(scenario) if _mends(change, sheet, fault, known)), None)
+    change = next((change for change in fault.changes(scenario) if _mends(change, sheet, fault)), None)
+    answer = str(scenario.play(sheet)) if scenario and fault.kind in (*_BROKEN, "shadowed-rule") else None
     return Finding(
         severity=fault.severity,
         rule=fault.kind,
         message=fault.message,
         location=Location(sheet.file, fault.rule.at.line),
-        reproduction=scenario.reproduction(fault.rule.at.line) if scenario else None,
+        reproduction=scenario.reproduction(fault.rule.at.line, answer) if scenario else None,
         fix=change and Fix(description=change.description, patched_policy=change.text),
         subject=fault.subject,
     )
 
 
-def _mends(change: Change, sheet: Sheet, fault: Fault, known: Collection[Fault]) -> bool:
+def _mends(change: Change, sheet: Sheet, fault: Fault) -> bool:
     """Say whether a change takes the fault away, makes no rule idle, and leaves what should run running."""
     fixed = sheet.rewritten(change.text)
     try:
-        after = [(each.kind, each.subject) for each in _faults(fixed, fault.tools) if isinstance(each, Fault)]
+        after = _counted(fixed, fault.tools)
         works = change.works(fixed) and _passing(fixed) >= _passing(sheet)
     except RuleSheetError:  # It took out a rule or an anchor that another part needs.
         return False
-    before, own = [(each.kind, each.subject) for each in known], (fault.kind, fault.subject)
     # Closing one way round may bring the next to light, but a fix must not break a rule.
-    broken = {each for each in after if each not in before and each[0] in ("dead-rule", "contradictory-rules")}
-    return works and after.count(own) < before.count(own) and not broken
+    own, broken = (fault.kind, fault.subject), {each for each in after if each[0] in _BROKEN}
+    if not (works and (after[own] or broken)):
+        return works
+    before = _counted(sheet, fault.tools)
+    return after[own] < before[own] and broken <= before.keys()
+
+
+def _counted(sheet: Sheet, among: Collection[str]) -> Counter[tuple[str, str]]:
+    return Counter((each.kind, each.subject) for each in _faults(sheet, among) if isinstance(each, Fault))
 
 
 def _passing(sheet: Sheet) -> set[int]:

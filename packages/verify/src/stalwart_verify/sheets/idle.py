@@ -32,7 +32,7 @@ class Idle:
     def faults(self, among: Collection[str]) -> Iterator[Fault]:
         """Look at the rules for some tools."""
         idle: list[Rule] = []
-        closed = self._closed()
+        closed = self._closed(among)
         # Of two rules that say the same, it is the later that adds nothing.
         for rule in reversed(self.sheet.book.rules):
             selected = self.tools.selected(rule.selector)
@@ -116,11 +116,15 @@ class Idle:
             changes=lambda _: [change],
         )
 
-    def _closed(self) -> list[str]:
-        """List the tools that can never run: each is always refused, or waits for another that can never run."""
-        closed = [
-            name for name in self.tools.plausible if any(r.restricts for r in self.tools.rules(self.sheet.book, name))
-        ]
+    def _closed(self, among: Collection[str]) -> list[str]:
+        """List what can never run, of some tools and of those that they wait for: it is refused, or waits for such."""
+        book = self.sheet.book
+        held = [name for name in self.tools.plausible if any(rule.restricts for rule in self.tools.rules(book, name))]
+        rules = (rule for name in among for rule in self.tools.rules(book, name))
+        bearing = {*among}.union(*map(self.tools.selected, {rule.selector for rule in rules}))
+        while more := {tool for name in bearing.intersection(held) for tool in self._answer(name)[0].awaited} - bearing:
+            bearing |= more
+        closed = [name for name in held if name in bearing]
         opened: list[str] | None = None
         while opened != []:
             opened = [name for name in closed if not self._is_refused(name, closed)]

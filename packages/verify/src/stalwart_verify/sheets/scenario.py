@@ -96,7 +96,7 @@ class Scenario:
     def refreshed(self, sheet: Sheet) -> "Scenario":
         """Read each record again after each write, which may have voided the fact."""
         policy = sheet.rail(self.catalogue).policy
-        sources = {tool for bound in policy.facts.values() if bound.fact.same or bound.fact.by for tool in bound.tools}
+        sources = {tool for bound in policy.facts.values() if not bound.fact.first for tool in bound.tools}
         reads: list[Move] = []
         history: list[Move] = []
         for move in self.history:
@@ -117,7 +117,7 @@ class Scenario:
             best = shorter if shows(shorter) else best
         return best
 
-    def reproduction(self, line: int | None = None) -> Reproduction:
+    def reproduction(self, line: int | None = None, answer: str | None = None) -> Reproduction:
         """Give the steps. The session, the user and the time are left out while they are of no account."""
         steps: list[Step] = []
         known: dict[str, Any] = dict(_USUAL)
@@ -128,7 +128,7 @@ class Scenario:
             known, arguments = given, plain(dict(move.arguments))
             if move is not self.last:
                 steps += [Step("returns", move.tool, plain(move.result), arguments)] * move.times
-        return Reproduction((*steps, Step("starts", self.last.tool, None, arguments, line)))
+        return Reproduction((*steps, Step("starts", self.last.tool, answer, arguments, line)))
 
     def to_dict(self) -> dict[str, Any]:
         """Give plain JSON: each call with its own context, as `check_call` takes them."""

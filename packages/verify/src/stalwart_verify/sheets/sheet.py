@@ -21,6 +21,7 @@ class Sheet:
     file: str
     catalogue: Catalogue | None = None
     _rails: dict[Catalogue, Guardrail] = field(default_factory=dict, repr=False)
+    _last: list["Sheet"] = field(default_factory=list, repr=False)
 
     @cached_property
     def node(self) -> Node:
@@ -39,7 +40,10 @@ class Sheet:
         return self._rails[catalogue]
 
     def rewritten(self, text: str) -> "Sheet":
-        return Sheet(text, self.file, self.catalogue)
+        """Give another text's sheet. The last is kept, since a fix is read once to show a fault and once to mend it."""
+        if not (self._last and self._last[0].text == text):
+            self._last[:] = [Sheet(text, self.file, self.catalogue)]
+        return self._last[0]
 
     def book_with(self, rule: Mapping[str, object]) -> Rulebook:
         """Give the Rulebook with one more rule. It is read beside only what it can name, as a sheet may be long."""

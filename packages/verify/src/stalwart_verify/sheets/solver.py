@@ -19,6 +19,7 @@ class Assignment:
 
     def __init__(self, values: dict[str, Fraction]) -> None:
         self._values = values
+        self._gates: dict[Gate, bool] = {}
 
     def choice(self, choice: Choice) -> str:
         return choice.values[int(self._values.get(choice.name, 0))]
@@ -33,7 +34,9 @@ class Assignment:
             difference = self.number(Linear(-formula.bound, dict(formula.form)))
             return (difference > 0) - (difference < 0) in formula.signs
         if isinstance(formula, Gate):
-            return (all if formula.is_all else any)(map(self.holds, formula.parts))
+            if formula not in self._gates:
+                self._gates[formula] = (all if formula.is_all else any)(map(self.holds, formula.parts))
+            return self._gates[formula]
         return formula
 
 

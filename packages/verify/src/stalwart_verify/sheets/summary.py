@@ -13,7 +13,7 @@ from stalwart_verify.sheets.answers import amount_of, holds
 from stalwart_verify.sheets.calls import Call
 from stalwart_verify.sheets.logic import Formula, Linear, compare, every, flag, implies, no, some, unknown
 from stalwart_verify.sheets.opaque import Opaques
-from stalwart_verify.sheets.solver import solve
+from stalwart_verify.sheets.solver import Assignment, solve
 from stalwart_verify.sheets.tools import Tools
 from stalwart_verify.sheets.world import Slot, World
 
@@ -44,6 +44,7 @@ class AnyHistory:
         self.prerequisites: dict[str, list[Formula]] = {}
         self._admitted_by = admitted_by
         self._is_closed = False
+        self._found: list[Assignment] = []
         self._successes: dict[tuple[str, Same], str] = {}
         self._noes: dict[tuple[Sequence[str], frozenset[tuple[str, str]]], Formula] = {}
         self._barred: dict[str, None] = {}
@@ -117,6 +118,11 @@ class AnyHistory:
         self.world.whole.update(() if limit.sum else total.factors)
         return total
 
+    @property
+    def awaited(self) -> set[str]:
+        """The tools whose success some rule has asked about."""
+        return {tool for tool, _ in self._successes}
+
     def never_ran(self, tools: Collection[str]) -> Formula:
         return every(*(no(flag(name)) for (tool, _), name in self._successes.items() if tool in tools))
 
@@ -147,7 +153,12 @@ class AnyHistory:
             return True
         axioms = self.close()
         order = [implies(flag(name), *before) for name, before in self.prerequisites.items()]
-        return solve([*axioms, *order, *claims], whole=self.world.whole) == "impossible"
+        # What met the axioms for an earlier question often answers this one too.
+        if any(all(map(found.holds, (*claims, *axioms))) for found in self._found):
+            return False
+        found = solve([*axioms, *order, *claims], whole=self.world.whole)
+        self._found += [found] if isinstance(found, Assignment) else []
+        return found == "impossible"
 
     def _between_marks(self) -> Iterator[Formula]:
         """Say which marks come with a call that `not_after` names, and which of another sheet's come with each mark."""

@@ -35,7 +35,7 @@ def verify(sheet: Sheet, action: str, variable: str, profile: Profile = "patch")
     try:
         question = read_question(sheet, tools, action, variable)
     except RuleSheetError as error:
-        return result(status=None, reason=f"The variable cannot be read: {error.problem}.")
+        return result(status=None, reason=f"The variable cannot be read: {error.problem}")
     tools = Tools(sheet.catalogue, [sheet.book, question.book], action)
     asked = set(tools.selected(question.book.rules[-1].selector))
     names = [name for name in tools.named(Names(at=sheet.node.at, patterns=(action,))) if name in asked]

@@ -137,9 +137,13 @@ def _cast(tools: Tools, books: Sequence[Rulebook], last: str) -> tuple[tuple[str
     return casts[0], casts[1]
 
 
-def _needs(tools: Tools, book: Rulebook, rule: Rule) -> Iterator[Sequence[str]]:
+def facts_read(rule: Rule, book: Rulebook) -> set[str]:
     conditions = filter(None, (rule.when, rule.unless, *(step.test for step in rule.after)))
-    facts = {*rule.requires, *(name for part in conditions for name in facts_in(part, book.facts))}
+    return {*rule.requires, *(name for part in conditions for name in facts_in(part, book.facts))}
+
+
+def _needs(tools: Tools, book: Rulebook, rule: Rule) -> Iterator[Sequence[str]]:
+    facts = facts_read(rule, book)
     yield from (tools.named(fact.sources) for name, fact in book.facts.items() if name in facts)
     yield from (tools.named(step.tools) for step in rule.after)
 

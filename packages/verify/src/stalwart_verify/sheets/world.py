@@ -109,6 +109,12 @@ class World:
         code = self.code(value) if sort in TEXTS + CONTAINERS else 0
         return Known(sort, Linear(quantity_of(value)) if scaled else Linear(), Linear(Fraction(code)))
 
+    def is_spelt_like(self, value: "Slot | Known", text: str) -> Formula:
+        if isinstance(value, Slot):
+            return value.is_spelt_like(text)
+        own = self.coded[int(value.code.constant)].casefold() if value.sort in TEXTS else None
+        return own is not None and text.casefold() in (own, own.strip())
+
     def close(self) -> None:
         """Say what follows from a value's being a text that it is compared with. Call it once all is read."""
         for slot in list(self.slots.values()):
