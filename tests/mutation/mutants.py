@@ -5,6 +5,7 @@ Messages, docstrings, annotations, and the defaults of parameters and fields are
 
 import ast
 import gc
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from contextlib import suppress
 from copy import copy
 from functools import cache, cached_property
 from hashlib import blake2s
+from itertools import takewhile
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import NamedTuple
@@ -69,7 +71,9 @@ def _faults(node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST, bool | None]]:
             neutral = isinstance(node.op, ast.And)
             for value in node.values:
                 if ast.unparse(value) not in ("None", "0", "''", "b''", "()", "[]", "{}"):
-                    yield value, ast.Constant(neutral), not neutral
+                    # What the last part of an `and` gives may be used for more than its truth.
+                    passed_on = neutral and value is node.values[-1] and isinstance(value, ast.Call | ast.Attribute)
+                    yield value, ast.Constant(neutral), RAN if passed_on else not neutral
         case ast.Return(value=ast.Compare() | ast.UnaryOp(op=ast.Not())) | ast.GeneratorExp(elt=ast.Compare()):
             yield from _forced(node.value if isinstance(node, ast.Return) else node.elt)
         case ast.Assign(value=ast.Compare() | ast.UnaryOp(op=ast.Not())):
@@ -91,9 +95,20 @@ def _faults(node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST, bool | None]]:
             yield node, ast.Pass(), RAN
     if isinstance(node, ast.Assign) and not isinstance(node.targets[0], ast.Name | ast.Tuple):
         yield node, ast.Pass(), RAN
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        yield from ((node, ast.Constant(pattern), RAN) for pattern in _looser(node.value))
     for members in _choices(node):
         for place in range(len(members.elts)):
             yield members, _changed(members, elts=members.elts[:place] + members.elts[place + 1 :]), RAN
+
+
+def _looser(pattern: str) -> Iterator[str]:
+    """Give a regular expression less one look-around, or less one of the characters that a set bars."""
+    for found in re.finditer(r"\(\?<?[!=](?:\\.|\[[^\]]*\]|[^()])*\)", pattern):
+        yield pattern[: found.start()] + pattern[found.end() :]
+    for barred in re.finditer(r"\[\^((?:\\.|[^\]\\])+)\]", pattern):
+        for member in re.compile(r"\\.|.").finditer(pattern, *barred.span(1)):
+            yield pattern[: member.start()] + r"\x7f" + pattern[member.end() :]
 
 
 def _choices(node: ast.AST) -> Iterator[ast.Tuple | ast.Set]:
@@ -154,6 +169,10 @@ class Unit:
         places = {node: place for place, node in enumerate(nodes)}
         for old, new, seen in (fault for node in nodes for fault in _faults(node)):
             name = f"{self.name}  {_brief(old)} -> {_brief(new)}"
+            if isinstance(old, ast.Constant) and isinstance(old.value, str):
+                same = sum(1 for _ in takewhile(bool, map(str.__eq__, old.value, new.value)))
+                start = max(same - 12, 0)
+                name = f"{self.name}  {old.value[start : same + 12]!r} -> {new.value[start : same + 12]!r}"
             names[name] += 1
             name += f" #{names[name]}" if names[name] > 1 else ""
             found.append(Mutant(name, old.lineno, old, new, (places[old], seen)))

@@ -48,6 +48,18 @@ def find(parts: list[str]) -> list[Unit]:
     return [unit for module in modules for unit in units(module)]
 
 
+def read_survivors() -> dict[str, str]:
+    """Give the survivors that have been read, each with the heading that it stands under."""
+    known = {}
+    for path in HERE.glob("survivors/*.txt"):
+        for line in filter(None, path.read_text(encoding="utf-8").splitlines()):
+            if line.startswith("# "):
+                reason = line[2:].partition(":")[0]
+            else:
+                known[line] = reason
+    return known
+
+
 def passes(test: pytest.Item) -> bool:
     return not any(report.failed for report in runtestprotocol(test, log=False))
 
@@ -59,7 +71,8 @@ class Run:
         self.traces: dict[str, tuple[float, frozenset[str], set]] = {}
         #: For each mutant of each version of a unit: the test that killed it, or those that it has passed.
         self.results: dict[tuple[str, str], str | set[str]] = {}
-        self.survivors: list[tuple[Mutant, int]] = []
+        self.known = read_survivors()
+        self.survivors: Counter[str] = Counter()
         self.sound: set[str] = set()
         self.made = 0
 
@@ -111,16 +124,17 @@ class Run:
             unit.install(unit.node)
 
     def mutate(self, unit: Unit) -> None:
-        users = {repr((each.digest, 0, RAN)) for each in self.units if unit.short in each.names}
-        known = self.read()
+        self.built = [] if unit.constant else self.built_by(unit)
+        names = {each.short for each in self.built or [unit]}
+        users = {repr((each.digest, 0, RAN)) for each in self.units if names & each.names}
         for mutant in unit.mutants:
             self.made += 1
             passed = self.results.setdefault((unit.digest, mutant.name), set())
             if isinstance(passed, str):
                 continue
-            probes = users if unit.constant else {repr((unit.digest, *mutant.probe))}
+            probes = users if unit.constant or self.built else {repr((unit.digest, *mutant.probe))}
             waiting = [key for key in self.tests if key not in passed and not probes.isdisjoint(self.traces[key][2])]
-            chosen = self.choose(mutant, waiting) if self.options.again or mutant.name not in known else []
+            chosen = self.choose(mutant, waiting) if self.options.again or mutant.name not in self.known else []
             if chosen and (killer := self.killer(unit, mutant, chosen)):
                 # A test that fails for another reason would pass for a killer of everything.
                 if killer not in self.sound and self.killer(unit, mutant._replace(old=None), [killer]):
@@ -129,7 +143,17 @@ class Run:
                 self.results[unit.digest, mutant.name] = killer
             else:
                 passed.update(chosen)
-                self.survivors.append((mutant, len(waiting) - len(chosen)))
+                self.survivors[self.known.get(mutant.name, "unread")] += 1
+                if mutant.name not in self.known:
+                    print(f"{mutant.name}\t(line {mutant.line}, {len(waiting) - len(chosen)} untried)", flush=True)
+
+    def built_by(self, unit: Unit) -> list[Unit]:
+        """Give the constants to make again for a function that runs only while its module is imported."""
+        if any(repr((unit.digest, 0, RAN)) in seen for _, _, seen in self.traces.values()):
+            return []
+        own = [each for each in self.units if each.module is unit.module]
+        callers = {unit.short, *(each.short for each in own if unit.short in each.names and not each.constant)}
+        return [each for each in own if each.constant and callers & each.names]
 
     def choose(self, mutant: Mutant, waiting: list[str]) -> list[str]:
         """Put first the tests that killed neighbours, then one case of each test; stop when the time is spent."""
@@ -160,6 +184,8 @@ class Run:
                     os.chdir(folder)
                     current.write_text(keys[0])
                     unit.mutate(mutant)
+                    for constant in self.built:
+                        constant.install(constant.node)
                     for key in keys:
                         current.write_text(key)
                         signal.setitimer(signal.ITIMER_VIRTUAL, 1 + 4 * self.traces[key][0])
@@ -171,27 +197,6 @@ class Run:
                     os._exit(1)
             return current.read_text() if os.waitpid(child, 0)[1] else None
 
-    @staticmethod
-    def read() -> dict[str, str]:
-        """Give the survivors that have been read, each with the heading that it stands under."""
-        known = {}
-        for path in HERE.glob("survivors/*.txt"):
-            for line in filter(None, path.read_text(encoding="utf-8").splitlines()):
-                if line.startswith("# "):
-                    reason = line[2:].partition(":")[0]
-                else:
-                    known[line] = reason
-        return known
-
-    def report(self) -> int:
-        known = self.read()
-        for mutant, untried in self.survivors:
-            if mutant.name not in known:
-                print(f"{mutant.name}\t(line {mutant.line}{f', {untried} tests untried' if untried else ''})")
-        reasons = Counter(known.get(mutant.name, "unread") for mutant, _ in self.survivors)
-        print(f"{self.made} mutants, {self.made - len(self.survivors)} killed; survivors: {dict(reasons)}")
-        return int("unread" in reasons or not self.made)
-
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -201,7 +206,8 @@ def main() -> int:
     split = [*sys.argv, "--"].index("--")
     run = Run(parser.parse_args(sys.argv[1:split]))
     failure = pytest.main(["-qq", "--tb=no", "--assert=plain", *(sys.argv[split + 1 :] or TESTS)], plugins=[run])
-    return failure or run.report()
+    print(f"{run.made} mutants, {run.made - run.survivors.total()} killed; survivors: {dict(run.survivors)}")
+    return failure or int("unread" in run.survivors or not run.made)
 
 
 if __name__ == "__main__":

@@ -210,6 +210,13 @@ class TestADatabase:
         assert desk.rail.prune() == 2
         assert [desk.answer("issue_refund"), desk.answer("close_account")] == ["refuse", "allow"]
 
+    def test_a_limit_with_no_window_keeps_its_calls_for_ever(self, ruled, database):
+        desk = ruled(limit(calls=1, per="user"), storage=database).having(user="u")
+        desk.check("issue_refund")
+        desk.clock.time += 1000 * DAY
+
+        assert (desk.rail.prune(), desk.answer("issue_refund")) == (0, "refuse")
+
     def test_a_session_that_only_a_preview_found_idle_still_ends_for_every_worker(self, ruled, database):
         rule = {"action": "send_statement", "after": "verify_identity"}
         desk = ruled(rule, storage=database)
