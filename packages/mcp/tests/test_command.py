@@ -175,6 +175,7 @@ def call(process, name):
 def test_the_command_gets_the_environment_but_not_our_secret_and_ends_with_the_gateway(kit, monkeypatch, ending):
     monkeypatch.setenv("API_KEY", "theirs")
     monkeypatch.setenv("STALWART_SECRET", "ours")
+    monkeypatch.setenv("QLS_OPERATOR_TOKEN", "ours")
     with start(kit) as process:
         hello = {"protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
         send(process, "initialize", hello)
@@ -186,7 +187,7 @@ def test_the_command_gets_the_environment_but_not_our_secret_and_ends_with_the_g
 
         assert process.wait(30) == (128 + signal.SIGTERM if ending == "signal" else 0)
         assert process.stderr.read() == ""
-    assert (env["API_KEY"], "STALWART_SECRET" in env) == ("theirs", False)
+    assert (env["API_KEY"], "ours" in env.values()) == ("theirs", False)
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)
 

@@ -20,6 +20,8 @@ from stalwart_mcp.source import McpServer
 from stalwart_mcp.stdio import serve_stdio
 
 CONFIG = "gateway.yaml"
+# With these, a guarded server could approve its own calls.
+_OURS = ("STALWART_", "QLS_OPERATOR_TOKEN")
 _ABOUT = f"""Check every tool call on its way to MCP servers: those in {CONFIG}, or the one that a command starts.
 It serves stdio, unless the file has `http` or you give --port. An option outranks the file."""
 
@@ -90,7 +92,7 @@ def _config(options: Namespace, command: list[str]) -> Config:
         raise UsageError("give either --config or a command after `--`: the file names its own upstreams")
     if command:
         # It stands where the command stood in the client's settings, so the command gets the same environment.
-        env = {name: value for name, value in os.environ.items() if not name.startswith("STALWART_")}
+        env = {name: value for name, value in os.environ.items() if not name.startswith(_OURS)}
         config = Config(upstreams=[Offer(McpServer(name=options.name, command=command, env=env))])
     elif options.config or Path(CONFIG).exists():
         config = read_config(options.config or CONFIG)
