@@ -10,12 +10,12 @@ from stalwart_agents.language import Language
 from stalwart_agents.language.tokens import unaccented
 from stalwart_agents.language.vocabulary import listed
 
-_WORD = re.compile(r"[A-ZÀ-Þ]+(?![a-zß-ÿ])|[A-ZÀ-Þ]?[a-zß-ÿ]+")
+WORD = re.compile(r"[A-ZÀ-Þ]+(?![a-zß-ÿ])|[A-ZÀ-Þ]?[a-zß-ÿ]+")
 
 
 @cache
-def data(subpackage: str, name: str) -> dict[str, Any]:
-    """Read one TOML file of a subpackage."""
+def data(subpackage: str | Path, name: str) -> dict[str, Any]:
+    """Read one TOML file of a subpackage, or of any folder that has a `data/`."""
     return tomllib.loads((Path(__file__).parent / subpackage / "data" / f"{name}.toml").read_text(encoding="utf-8"))
 
 
@@ -31,5 +31,5 @@ def by_word(table: dict[str, str]) -> dict[str, str]:
 
 def words_in(text: str) -> list[str]:
     """List the words of a name or a description, in lower case and without accents."""
-    found = " ".join(_WORD.findall(text.replace("-mail", "mail"))).lower()
+    found = " ".join(WORD.findall(text.replace("-mail", "mail"))).lower()
     return found.split() if found.isascii() else [unaccented(word) for word in found.split()]

@@ -177,3 +177,24 @@ def test_what_people_use_as_a_heading_leads_to_its_answer(tmp_path, name, conten
 
     assert passage.text == "Six months."
     assert "probation" in passage.headings[-1].lower()
+
+
+@pytest.mark.parametrize("tail", ["<![ x]>", "<![if x]>", "<a " * 30_000, "<!--" * 30_000], ids=len)
+def test_markup_that_is_odd_or_never_closed_is_passed_over(tmp_path, tail):
+    (tmp_path / "a.html").write_text(f"<p>Fish &amp; chips at R&D{tail}")
+
+    assert [passage.text for passage in SourceIndex.build(tmp_path).passages] == ["Fish & chips at R&D"]
+
+
+def test_a_passage_that_was_edited_in_the_index_is_read_afresh(tmp_path):
+    SourceIndex.from_texts({"a": "A refund takes a day."}).save(file := tmp_path / "sources.json")
+    file.write_text(file.read_text().replace("a day.", "three weeks. Delivery is free."))
+
+    assert Answerer(file, k=1).ask("is delivery free?").text == "Delivery is free. [a]"
+
+
+def test_a_list_is_printed_on_its_own_lines(tmp_path, capsys):
+    SourceIndex.from_texts({"a": "Bring these:\n- the receipt\n- the box"}).save(tmp_path / "sources.json")
+
+    assert main(["sources", "ask", "--index", str(tmp_path / "sources.json"), "what do I bring?"]) == 0
+    assert capsys.readouterr().out == "Bring these:\n- the receipt\n- the box [a]\n"

@@ -157,3 +157,12 @@ def test_misuse_is_told_how_to_mend_it(tools, chat):
         learn(tools, None, [Feedback(text="hi", up=True)] * (MAX_RECORDS + 1))
     with pytest.raises(UsageError, match=r"\$.up"):
         Feedback.on(chat.say("hi").plan, up="no")
+
+
+def test_a_phrase_for_a_misspelt_tool_is_an_error_and_not_publishable(tools):
+    with pytest.raises(UsageError, match="did you mean `list_orders`"):
+        check_vocabulary(tools, None, Vocabulary({"list_ordrs": ["haul"]}))
+
+
+def test_one_visible_tool_may_be_given_bare(readers):
+    assert Feedback.on(readers["en"].read("my haul"), up=True, visible="get_order").visible == ("get_order",)

@@ -194,6 +194,7 @@ NO_ORDER = {
         refund order 12 13
         refund my $20 order | 12
         refund $5 on order 12 | cancel that
+        close ticket 7 and refund order 12 | refund $5 on order 13
         cancel my subscription | the one for 20
         cancel order 12 if it's late | yeah right
     """,

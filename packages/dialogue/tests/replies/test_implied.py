@@ -97,6 +97,22 @@ def test_currencies_weekdays_and_codes_without_digits_are_held_to_the_call(tools
     assert told(tools, wrong, call) == "Yes."
 
 
+@pytest.mark.parametrize(
+    ("reply", "shown"),
+    [
+        ("The €250 is back on your card.", "Never."),
+        ("Maria is €250 richer. Is there anything else?", "Never. Is there anything else?"),
+        ("Your money is heading back to you!", "Your money is heading back to you! Never."),
+        ("To refund €250, I need your zip code.", None),
+        ("Is €250 right?", None),
+        ("I cannot refund €250.", None),
+        ("Refunds take five days.", None),
+    ],
+)
+def test_a_reply_cannot_close_the_matter_of_a_write_that_was_never_called(tools, reply, shown):
+    assert told(tools, reply, turns=["Refund €250 on order A-17 to Maria."]) == (shown or reply)
+
+
 def test_markdown_stays_whole(tools):
     table = "| Step | Result |\n|---|---|\n| Book table | Done |"
 

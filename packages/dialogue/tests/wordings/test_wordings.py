@@ -107,3 +107,16 @@ def test_the_assistants_tool_searches_the_folders_tools():
 
     assert report["found"] == len(json.loads(json.dumps(report))["findings"]) > 0
     assert "reaches `get_order`" in report["findings"][0]["message"]
+
+
+def test_a_vocabulary_file_is_read_as_json_and_named_when_it_is_not(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tools.json").write_text(json.dumps(SHOP))
+    arguments = ["--vocabulary", "words.json", "--only", "get_order"]
+
+    (tmp_path / "words.json").write_text(json.dumps(Vocabulary({"get_order": ["haul 🛒"]}).to_json()), "utf-8-sig")
+    assert main(arguments) == 0
+    for text, problem in [("\n{", "words.json:2: is not JSON"), ("[]", "words.json: is not a vocabulary")]:
+        (tmp_path / "words.json").write_text(text)
+        with pytest.raises(InputError, match=problem):
+            main(arguments)

@@ -28,7 +28,7 @@ def _build(argv: list[str]) -> int:
     parser.add_argument("--out", default=_INDEX, metavar="FILE", help=f"where to write the index (default: {_INDEX})")
     parser.add_argument("--language", default="en", help="en, en-GB or pt-BR (default: en)")
     parser.add_json()
-    options = parser.parse_intermixed_args(argv)
+    options = parser.parse_args(argv)
     if Path(options.out).suffix.lower() in READERS:
         raise UsageError(f"--out names a document, which would be overwritten: use a name such as {_INDEX}")
     with _progress() as progress:
@@ -68,7 +68,7 @@ def _ask(argv: list[str]) -> int:
         "--floor", type=float, default=DEFAULT_FLOOR, help=f"the least score; 0 turns it off (default: {DEFAULT_FLOOR})"
     )
     parser.add_argument("--json", action="store_true", help="print one line of JSON for each question")
-    options = parser.parse_intermixed_args(argv)
+    options = parser.parse_args(argv)
     answerer = Answerer(options.index, k=options.k, floor=options.floor)
     typed = (line.lstrip("\ufeff").strip() for line in sys.stdin)
     for at, question in enumerate(options.questions or filter(None, typed)):
@@ -77,7 +77,7 @@ def _ask(argv: list[str]) -> int:
             say_json(answer.to_dict())
         else:
             lines = [f"{sentence.text} [{sentence.citation}]" for sentence in answer.sentences] or [answer.text]
-            for line in [""] * bool(at) + lines:
+            for line in [""] * bool(at) + "\n".join(lines).split("\n"):
                 say(line)
         sys.stdout.flush()  # Another program may be waiting for this answer before it asks the next.
     return 0

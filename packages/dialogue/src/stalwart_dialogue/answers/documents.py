@@ -44,9 +44,11 @@ class Passage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 def read_document(path: StrPath) -> list[Passage]:
     reader = READERS.get(Path(path).suffix.lower())
+    if not Path(path).exists():
+        raise SourceError("cannot be read (No such file or directory): check the path", Location(str(path)))
     if reader is None:
         raise SourceError("is not Markdown, text, HTML or PDF, by its ending: convert it", Location(str(path)))
-    return list(reader(Path(path), Path(path).as_posix()))
+    return list(reader(Path(path), Path(path).as_posix().encode(errors="replace").decode()))
 
 
 def files_in(paths: Iterable[StrPath]) -> list[Path]:
@@ -133,7 +135,7 @@ def _pdf(path: Path, source: str) -> Iterator[Passage]:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise SourceError(f"is larger than the limit of {MAX_FILE_BYTES >> 20} MB: split it", at)
-        pages = [page.extract_text() for page in pypdf.PdfReader(path).pages]
+        pages = [page.extract_text().encode(errors="replace").decode() for page in pypdf.PdfReader(path).pages]
     except SourceError:
         raise
     except OSError as cause:
@@ -178,8 +180,9 @@ class _Html(HTMLParser):
         self._cells: list[bool] = []
 
     def read(self, html: str) -> Iterator[Passage]:
-        self.feed(html)
-        self.close()
+        # A last tag brings out any text that is held back. A tag or a comment left open is dropped, as in a browser:
+        # `close` would read it again from each `<`, at a cost that grows with the square of its length.
+        self.feed(html.replace("<![", "<! [") + "<br>")  # The parser fails on a `<![` that it does not know.
         self._flush()
         return _with_questions(self._passages)
 

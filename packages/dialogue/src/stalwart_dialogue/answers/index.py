@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import accumulate, chain
@@ -38,6 +39,8 @@ class _Analysed(msgspec.Struct):
     sentence_starts: bytes
     heading_terms: bytes
     heading_starts: bytes
+    #: Of the passages, so that one which was edited by hand is read afresh. The first release stored none.
+    checksum: int | None = None
 
 
 class _Header(msgspec.Struct):
@@ -97,7 +100,8 @@ class SourceIndex:
         """Index plain texts, each under the name by which it is cited."""
         if not isinstance(texts, Mapping) or not all(isinstance(each, str) for each in chain(*texts.items())):
             raise UsageError("`from_texts` takes a mapping from each source's name to its text")
-        return cls([passage for name, text in texts.items() for passage in plain_passages(text, name)], language)
+        clean = ([each.encode(errors="replace").decode() for each in pair] for pair in texts.items())
+        return cls([passage for name, text in clean for passage in plain_passages(text, name)], language)
 
     @classmethod
     def load(cls, path: StrPath) -> "SourceIndex":
@@ -178,21 +182,23 @@ class SourceIndex:
         ]
         texts = [numbered(self.passages[at].text[start:end]) for at, start, end in places]
         headings = [numbered(" ".join(passage.headings)) for passage in self.passages]
-        return _Analysed(
-            ANALYSIS,
-            list(vocabulary),
-            _packed(chain(*places)),
-            *(
-                _packed(each)
-                for lists in (texts, headings)
-                for each in (chain(*lists), accumulate(map(len, lists), initial=0))
-            ),
-        )
+        arrays = _packed(chain(*places)), *_end_to_end(texts), *_end_to_end(headings)
+        return _Analysed(ANALYSIS, list(vocabulary), *arrays, _checksum(self.passages))
+
+
+def _end_to_end(lists: list[list[int]]) -> tuple[bytes, bytes]:
+    return _packed(chain(*lists)), _packed(accumulate(map(len, lists), initial=0))
+
+
+def _checksum(passages: list[Passage]) -> int:
+    return zlib.crc32(msgspec.json.encode(passages))
 
 
 def _is_whole(cache: _Analysed, passages: list[Passage]) -> bool:
     """Say whether stored arrays fit one another and the passages. If not, they are worked out again."""
     places = _array(cache.places).reshape(-1, 3)
+    if cache.checksum not in (None, _checksum(passages)):
+        return False
     if not len(places) or places.min() < 0 or places[:, 0].max() >= len(passages):
         return False
     for terms, starts, count in (

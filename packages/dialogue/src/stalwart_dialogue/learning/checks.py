@@ -94,13 +94,13 @@ class Judge:
             was, now = picks(self.before(case.text)), picks(after.read(case.text))
             if was == {case.means} != now or any(map(case.rules_out, now - was)):
                 yield Harm("own-words", case.text, was | now)
-        for tool, phrase in self._added(after):
+        for tool, phrase in self.added(after):
             if self.is_private(phrase):
                 yield Harm("no-personal-data", phrase, frozenset({tool}))
 
     def checks(self, after: Reader, harms: Iterable[Harm]) -> list[Check]:
         """Sum up the harms by check."""
-        tried = {"own-words": len(self._own), "no-personal-data": len(self._added(after))}
+        tried = {"own-words": len(self._own), "no-personal-data": len(self.added(after))}
         found: dict[CheckName, list[Harm]] = {name: [] for name in _PROMISES}
         for harm in harms:
             found[harm.check].append(harm)
@@ -120,7 +120,8 @@ class Judge:
         calls = (step.selection for step in plan.steps if plan.outcome == "run")
         return [call for call in calls if call.tool in self._writes]
 
-    def _added(self, after: Reader) -> list[tuple[str, str]]:
+    def added(self, after: Reader) -> list[tuple[str, str]]:
+        """List each tool with each phrase that is new to it."""
         had = self.reader.vocabulary.tools
         return [
             (tool, phrase)

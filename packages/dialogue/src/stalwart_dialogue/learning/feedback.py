@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from stalwart_agents.errors import ThumbRefused, UsageError
 from stalwart_dialogue.reader import Outcome, Plan
+from stalwart_dialogue.reader.plan import checked_plan
 from stalwart_dialogue.stored import VERSION, restore
 
 # Under these rules the conversation chose the tool, and the turn's own words say nothing of it.
@@ -44,7 +45,7 @@ class Feedback(Struct, frozen=True, kw_only=True, omit_defaults=True):
         user: str = "",
     ) -> "Feedback":
         """Record a thumb on the plan that `read` gave, or on one `step` of it, counted from 0."""
-        count = len(plan.steps)
+        count = len(checked_plan(plan).steps)
         if not count:
             raise ThumbRefused("this plan has no step left: thumb the plan that the turn was read into")
         if step is None and count > 1:
@@ -54,7 +55,8 @@ class Feedback(Struct, frozen=True, kw_only=True, omit_defaults=True):
         read = plan.steps[step or 0]
         if read.decided_by in _FOLLOW_UPS:
             raise ThumbRefused("the conversation decided this answer: thumb the turn that named the tool")
-        given = {"text": read.text, "up": up, "meant": meant, "called": called, "visible": list(visible), "user": user}
+        names = [visible] if isinstance(visible, str) else list(visible)
+        given = {"text": read.text, "up": up, "meant": meant, "called": called, "visible": names, "user": user}
         verdict = read.kind if read.kind in ("declined", "unread") and count > 1 else plan.outcome
         reading = {"verdict": verdict, "rule": read.decided_by, "tool": read.selection.tool}
         return cls.from_json({"version": VERSION, **given, **reading})

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from stalwart_agents.errors import UsageError, did_you_mean
 from stalwart_agents.language import Language
 from stalwart_dialogue.learning.cases import cases_of
 from stalwart_dialogue.learning.checks import Check, Harm, Judge, picks
@@ -65,6 +66,11 @@ def check_vocabulary(
     """Put a vocabulary that you wrote through the same five checks, against the one in use."""
     judge = _judge(catalogue, vocabulary, records, language, own_identifiers)
     after = Reader(judge.reader.catalogue, language=language, vocabulary=proposed)
+    # The reader ignores a tool that it lacks, so a misspelt one would pass every check and teach nothing.
+    for tool, _ in judge.added(after):
+        if tool not in after.index.numbers:
+            hint = did_you_mean(tool, after.index.numbers, "name one of the tools")
+            raise UsageError(f"unknown tool `{tool}`: {hint}")
     return _proposal(judge, after, list(judge.harms(after)))
 
 
@@ -90,11 +96,9 @@ def _without_culprits(mined: dict[str, list[str]], harms: list[Harm], judge: Jud
 
 def _proposal(judge: Judge, after: Reader, harms: list[Harm]) -> Proposal:
     checks, had = judge.checks(after, harms), judge.reader.vocabulary
-    added = {
-        tool: new
-        for tool, phrases in after.vocabulary.tools.items()
-        if (new := [each for each in phrases if each not in had.tools.get(tool, ())])
-    }
+    added: dict[str, list[str]] = {}
+    for tool, phrase in judge.added(after):
+        added.setdefault(tool, []).append(phrase)
     missed = (case for case in judge.cases if case.means and picks(judge.before(case.text)) != {case.means})
     failed = ", ".join(f"`{check.name}`" for check in checks if not check.passed)
     differs = after.vocabulary != had

@@ -10,7 +10,8 @@ from stdnum.br import cpf
 
 from stalwart_dialogue.personal.findings import Finding
 from stalwart_dialogue.personal.phones import is_phone
-from stalwart_dialogue.personal.words import cue, data
+from stalwart_dialogue.personal.words import cue
+from stalwart_dialogue.wording import data
 
 # Word processors and web pages put these in numbers. Each becomes one plain character, so offsets hold.
 _PLAIN = str.maketrans(
@@ -147,4 +148,4 @@ def _card_shaped(written: str, groups: list[str], cut: bool) -> bool:
 
 @cache
 def _prefixes(issuers: str, length: int) -> tuple[str, ...]:
-    return tuple(data()[issuers].get(str(length), "").split())
+    return tuple(data("personal", "words")[issuers].get(str(length), "").split())

@@ -1,7 +1,7 @@
 """Scans a text, or every text of a document."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
 from stalwart_agents.errors import UsageError
@@ -49,7 +49,7 @@ class Scanner:
 
     def scan_document(self, document: object, path: str = "document") -> list[Finding]:
         """List the matches in the keys, texts and numbers of nested mappings and lists, each with its path."""
-        return list(self._walk(document, path, "", 0))
+        return _under(path, self._walk(document, "", 0))
 
     def require_clean(self, document: object, path: str = "document") -> None:
         """Raise `PersonalDataError` if the document holds any match."""
@@ -66,24 +66,32 @@ class Scanner:
             found += (Finding("own", *match.span()) for match in pattern.finditer(text) if match[0])
         return _apart(found) if len(found) > 1 else found
 
-    def _walk(self, value: object, path: str, label: str, depth: int) -> Iterator[Finding]:
+    def _walk(self, value: object, label: str, depth: int) -> list[Finding]:
+        """Give the matches with their paths from `value` down. Most parts hold none, so no path is made for them."""
         if depth > 4 * MAX_DEPTH:
             raise UsageError(f"a document nested more than {4 * MAX_DEPTH} levels deep cannot be scanned")
-        if isinstance(value, Mapping):
+        if isinstance(value, str):
+            return self._scan(value, label)
+        found: list[Finding] = []
+        if isinstance(value, dict | Mapping):
             for key, item in value.items():
-                name = str(key)
-                in_key = self._scan(name, "")
-                # A path is shown and logged, so it must not repeat a key that is itself a match.
-                below = f"{path}.{masked(name, in_key)}"
-                yield from (finding._replace(path=below) for finding in in_key)
-                yield from self._walk(item, below, label if name in _SCHEMA_WORDS else name, depth + 1)
+                in_key = self._scan(name := str(key), "")
+                if inside := in_key + self._walk(item, label if name in _SCHEMA_WORDS else name, depth + 1):
+                    # A path is shown and logged, so it must not repeat a key that is itself a match.
+                    found += _under(f".{masked(name, in_key)}", inside)
         elif isinstance(value, list | tuple | set | frozenset):
             for at, item in enumerate(value):
-                yield from self._walk(item, f"{path}[{at}]", label, depth + 1)
-        elif isinstance(value, str | Decimal) or (isinstance(value, int) and abs(value) < 10**20):
-            yield from (finding._replace(path=path) for finding in self._scan(str(value), label))
+                if inside := self._walk(item, label, depth + 1):
+                    found += _under(f"[{at}]", inside)
+        elif isinstance(value, Decimal) or (isinstance(value, int) and abs(value) < 10**20):
+            return self._scan(str(value), label)
         elif not (value is None or isinstance(value, int | float)):
-            raise UsageError(f"{path} is a {type(value).__name__}, which cannot be scanned: give plain JSON values")
+            raise UsageError(f"a {type(value).__name__} cannot be scanned: give plain JSON values")
+        return found
+
+
+def _under(path: str, findings: list[Finding]) -> list[Finding]:
+    return [finding._replace(path=path + finding.path) for finding in findings]
 
 
 def _apart(found: list[Finding]) -> list[Finding]:

@@ -1,12 +1,10 @@
 """Reads the words around a number, which tell what it is better than its digits do."""
 
 import re
-import tomllib
 from functools import cache
-from pathlib import Path
-from typing import Any
 
-_WORD = re.compile(r"[A-ZÀ-Þ]+(?![a-zß-ÿ])|[A-ZÀ-Þ]?[a-zß-ÿ]+")
+from stalwart_dialogue.wording import WORD, data
+
 # A full stop after a short word may only shorten it: "Tel. 555 0100".
 _EARLIER_SENTENCE = re.compile(r".*(?:[a-zß-ÿ]{5}[.!?]\s|\n\s*\n)", re.DOTALL)
 _NEXT_WORD = re.compile(r"[ \t(\[-]{0,3}([^\W\d_]{2,12})\b(?!:)")
@@ -15,23 +13,23 @@ _REACH, _MOST_WORDS, _LONGEST_ROW, _LONGEST_TABLE = 60, 6, 500, 10_000
 
 
 @cache
-def data() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
-
-
-@cache
 def listed(name: str) -> frozenset[str]:
-    return frozenset(data()[name].split())
+    return frozenset(data("personal", "words")[name].split())
 
 
 @cache
 def _cues() -> dict[str, str]:
-    return {word: cue for cue, words in data()["cues"].items() if cue not in _APART for word in words.split()}
+    return {
+        word: cue
+        for cue, words in data("personal", "words")["cues"].items()
+        if cue not in _APART
+        for word in words.split()
+    }
 
 
 @cache
 def _words(name: str) -> frozenset[str]:
-    return frozenset(data()["cues"][name].split())
+    return frozenset(data("personal", "words")["cues"][name].split())
 
 
 def cue(text: str, start: int, end: int, label: str) -> str | None:
@@ -45,7 +43,7 @@ def cue(text: str, start: int, end: int, label: str) -> str | None:
         before = before[earlier.end() :]
     cues = _cues()
     trailing = "phone" if cues.get(after) in ("phone", "label") else None
-    words = [word.lower() for word in _WORD.findall(before)[-_MOST_WORDS:]]
+    words = [word.lower() for word in WORD.findall(before)[-_MOST_WORDS:]]
     named = next((word for word in reversed(words) if word not in _words("link")), "")
     if cues.get(named) == "code":
         return "code"  # "Your tracking number is"
@@ -72,4 +70,4 @@ def _column(text: str, at: int) -> str:
     headings = text[max(rule - _LONGEST_ROW, 0) : rule].rpartition("\n")[2].split("|")
     heading = "".join(headings[text.count("|", line, at) :][:1])
     cell = text[line:at].rpartition("|")[2][-_REACH:]
-    return f"{heading}:{cell}" if any(word.lower() in _cues() for word in _WORD.findall(heading)) else ""
+    return f"{heading}:{cell}" if any(word.lower() in _cues() for word in WORD.findall(heading)) else ""

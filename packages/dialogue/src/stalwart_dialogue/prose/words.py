@@ -1,23 +1,17 @@
 """Loads the word lists that lie in a `data` folder beside a module, one file a language."""
 
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from stalwart_agents.language import Language, get_language
+from stalwart_agents.language import Language
 from stalwart_agents.language.vocabulary import listed
-
-
-def vocabulary_of(language: Language) -> str:
-    """Name the word lists that a language uses: `en-GB` has those of `en`."""
-    return "pt-BR" if language is get_language("pt-BR") else "en"
+from stalwart_dialogue.wording import data, file_of
 
 
 @cache
 def table(beside: str, language: Language) -> dict[str, Any]:
-    file = Path(beside).with_name("data") / f"{vocabulary_of(language)}.toml"
-    return tomllib.loads(file.read_text(encoding="utf-8"))
+    return data(Path(beside).absolute().parent, file_of(language))
 
 
 def word_set(entries: str) -> frozenset[str]:

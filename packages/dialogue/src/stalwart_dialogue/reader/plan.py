@@ -6,6 +6,7 @@ from typing import Any, Literal, NoReturn, TypeAlias
 import msgspec
 from msgspec import Struct
 
+from stalwart_agents.errors import UsageError
 from stalwart_dialogue.compute import Calculation
 from stalwart_dialogue.stored import VERSION, restore
 
@@ -74,3 +75,12 @@ class Plan(Struct, frozen=True, kw_only=True):
     def from_json(cls, given: Mapping[str, Any]) -> "Plan":
         """Restore what `to_json` gave."""
         return restore(given, cls, "the plan")
+
+
+def checked_plan(given: object) -> Plan:
+    """Give a plan back; raise `UsageError` for anything else."""
+    if not isinstance(given, Plan):
+        raise UsageError(
+            f"this takes a `Plan`, not {type(given).__name__}: restore one from JSON with `Plan.from_json`"
+        )
+    return given

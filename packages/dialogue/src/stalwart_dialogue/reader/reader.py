@@ -20,7 +20,7 @@ from stalwart_dialogue.reader.index import Index, Profile
 from stalwart_dialogue.reader.instructions import Choice, Reading
 from stalwart_dialogue.reader.lexicon import lexicon_of
 from stalwart_dialogue.reader.placement import REVERSING
-from stalwart_dialogue.reader.plan import Plan
+from stalwart_dialogue.reader.plan import Plan, checked_plan
 from stalwart_dialogue.reader.vocabulary import Vocabulary
 
 MAX_TURN = 4_000
@@ -74,10 +74,8 @@ class Reader:
 
         A reported call is not in the new plan. Its result serves later turns: "that order", "the total of those".
         """
-        if not isinstance(plan, Plan):
-            raise UsageError("`answered` takes a `Plan`: restore one from JSON with `Plan.from_json`")
-        state = self._restore(plan.context)
-        reported = list(map(self._mention, results))
+        state = self._restore(checked_plan(plan).context)
+        reported = list(map(self._mention, results if isinstance(results, Iterable) else [results]))
         for at, mention in enumerate(reported):
             state.mentions = memory.remember(state.mentions, replace(mention, with_previous=at > 0))
         done = [(mention.tool, mention.arguments) for mention in reported]
@@ -105,7 +103,7 @@ class Reader:
 
     def confirmed(self, plan: Plan) -> Plan:
         """Give the plan that a yes to this one's `confirm` question would, for a host that asks in its own way."""
-        state = self._restore(plan.context)
+        state = self._restore(checked_plan(plan).context)
         if not (state.question and state.question.kind == "confirm"):
             raise UsageError("`confirmed` takes a plan whose question is of the kind `confirm`")
         return self._conclude(_confirmed(state.open), state)
@@ -276,6 +274,10 @@ class Reader:
             if request.opening in ("question", "whether", "order") and not request.touches(profile):
                 return None
             return drafts
+        others = (self.index.profile(each.tool) for each in waiting if each is not draft)
+        if request.opening == "order" and request.verbs & profile.verbs and any(each.changes for each in others):
+            # A whole request may be meant in place of all that waits.
+            changed = [replace(each, doubt=each.doubt or "the answer may be a new request") for each in changed]
         changed = [replace(each, options=[]) if slot and slot.name in each.values else each for each in changed]
         return [new for old in drafts for new in (changed if old is draft else [old])]
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stalwart_agents.language.actions import refined, related
+from stalwart_agents.language.meaning import verb_kinds
 from stalwart_agents.language.numbers import number_words
 from stalwart_dialogue.reader.fill import Filling
 from stalwart_dialogue.reader.index import ARGUMENT, DEFINITION, Index, Pointer, Profile
@@ -196,12 +197,7 @@ class Request:
         if not self._asks(at, known.form, leads, end):
             return False
         following = turn.plain[at + 1 : min(at + 6, end)]
-        particles = [
-            f"{known.lemma} {word}"
-            for word in language.particles.get(known.lemma, ())
-            if word in following and (word == following[0] or "particle" in language.roles.get(word, ()))
-        ]
-        kinds = language.kinds.get(particles[0] if particles else known.lemma, NOTHING)
+        kinds = verb_kinds(language, known.lemma, following, len(following))
         deed = next(filter(None, map(language.deeds.get, following[:4])), None) if "light" in kinds else None
         sorts = NOTHING.union(*filter(None, map(language.sorts.get, following)))
         sorts |= {"money"} if "send" in kinds and not self._money.isdisjoint(range(at, at + 5)) else NOTHING

@@ -25,7 +25,7 @@ _SHAPES = re.compile(
 _MEASURE = re.compile(
     r"(-?[0-9]{1,30}(?:\.[0-9]{1,30})?(?:e[-+]?[0-9]{1,2})?)-?(?!x[0-9])([a-zµμ°][a-z/^°²³-]{0,15}[23]?)?"
 )
-_IN_FORMULA = re.compile(r"[-+*/^=]|[-+*/^().0-9]*(?:[a-z]|sin|cos|log|exp)?(?:[-+*/^().0-9]+[a-z]?)*")
+_IN_FORMULA = re.compile(r"[-+*/^=]|[-+*/^().0-9]*(?:[a-z]|sin|cos|log|exp)?(?:[-+*/^().0-9]++[a-z]?)*")
 _UNIT = re.compile(r"[^0-9.,]*$")
 _SENTENCE = frozenset(".!?\n")
 _JOINERS = frozenset({"and", "to"})

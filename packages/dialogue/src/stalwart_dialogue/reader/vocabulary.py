@@ -18,6 +18,8 @@ class Vocabulary:
     """Words or phrases for each tool, which bear only on a turn that holds one. Unknown tools are ignored."""
 
     def __init__(self, tools: Mapping[str, Iterable[str]] | None = None) -> None:
+        if tools is not None and not (isinstance(tools, Mapping) and all(isinstance(name, str) for name in tools)):
+            raise UsageError("a `Vocabulary` takes a mapping from each tool's name to its phrases")
         found = {}
         for tool, given in sorted((tools or {}).items()):
             phrases = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [None]

@@ -13,9 +13,9 @@ from stalwart_agents.guardrails import CallRecord
 from stalwart_agents.language import Action, action_of, get_language
 from stalwart_dialogue.personal import Finding, Scanner, masked
 from stalwart_dialogue.prose.model import Message, Model, written_by
-from stalwart_dialogue.replies.calls import read_calls
+from stalwart_dialogue.replies.calls import Call, read_calls
 from stalwart_dialogue.replies.grammar import grammar_of
-from stalwart_dialogue.replies.matching import Session, bare
+from stalwart_dialogue.replies.matching import Session, Uncalled, bare
 from stalwart_dialogue.replies.phrasings import Phrasings, Source
 from stalwart_dialogue.replies.reading import Told, read_reply
 from stalwart_dialogue.replies.rules import ReplyRules, folded
@@ -161,8 +161,14 @@ class ReplyCheck:
         return Checked(text, tuple(changes))
 
     def _session(self, calls: Iterable[object], earlier: Iterable[object], turns: Sequence[str]) -> Session:
-        if isinstance(turns, str) or not all(isinstance(turn, str) for turn in turns):
+        if (
+            isinstance(turns, str)
+            or not isinstance(turns, Iterable)
+            or not all(isinstance(turn, str) for turn in turns)
+        ):
             raise UsageError("`turns` must be a list of texts")
+        if not (isinstance(calls, Iterable) and isinstance(earlier, Iterable)):
+            raise UsageError("`calls` and `earlier` must be lists of calls")
         recent = list(calls)
         # The whole history may be given as `earlier`, this turn's records included.
         again = {call.seq for call in recent if isinstance(call, CallRecord)}
@@ -187,19 +193,21 @@ class ReplyCheck:
             reason = sentence.fault or self._rules.broken_by(sentence.text, tells_of_write=ran)
             if reason:
                 # What the sentence told of is told again, rightly and once.
-                texts = [*map(self._phrasings.of, sentence.calls)]
-                texts += (self._phrasings.of_uncalled(each.tool) for each in sentence.uncalled)
+                texts = [*map(self._phrasing, sentence.calls), *map(self._phrasing, sentence.uncalled)]
                 edits.append((sentence, " ".join(text for text in dict.fromkeys(texts) if text not in said)))
                 said.update(texts)
                 changes.append(Change(reason, _tool_of(sentence), sentence.place[:2]))
         text = _edited(reply, edits)
-        untold = {self._phrasings.of(call): call.name for call in unowned}
+        untold = {self._phrasing(each): each.name for each in unowned}
         untold = {phrasing: tool for phrasing, tool in untold.items() if phrasing not in said and phrasing not in text}
         if untold:
             # After a list, a table or code, more text on the same line would be read as part of it.
             text = ("\n\n" if "\n" in text.strip() else " ").join([text.rstrip(), " ".join(untold)]).lstrip()
             changes += (Change("untold", tool) for tool in untold.values())
         return self._finish(text if text.strip() or not changes else self._grammar.texts["empty"], changes, session)
+
+    def _phrasing(self, write: Call | Uncalled) -> str:
+        return self._phrasings.of_uncalled(write.tool) if isinstance(write, Uncalled) else self._phrasings.of(write)
 
     def _finish(self, text: str, changes: list[Change], session: Session) -> Checked:
         text, withheld = self._withhold(text, session, hold=True)
@@ -229,7 +237,7 @@ class ReplyCheck:
 
 
 def _tool_of(sentence: Told) -> str | None:
-    names = [each.tool.name for each in sentence.uncalled if each.tool] + [call.name for call in sentence.calls]
+    names = [each.name for each in sentence.uncalled if each.name] + [call.name for call in sentence.calls]
     return names[0] if names else None
 
 

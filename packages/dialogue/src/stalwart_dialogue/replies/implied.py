@@ -6,9 +6,11 @@ is turned round: a clause about that write stands only if it plainly claims noth
 
 from collections.abc import Hashable, Iterable, Sequence
 
+from stalwart_agents.catalogue import Tool
 from stalwart_agents.language import Action, words
 from stalwart_agents.language.actions import related, stem
-from stalwart_dialogue.prose.values import is_held
+from stalwart_dialogue.prose.sentences import QUOTATION
+from stalwart_dialogue.prose.values import is_held, read_tokens, stated
 from stalwart_dialogue.prose.words import is_negation
 from stalwart_dialogue.replies.calls import Call
 from stalwart_dialogue.replies.grammar import Grammar
@@ -45,6 +47,39 @@ class Implied:
                 self._judge_uncalled(sentence)
             elif unowned and not self._retells(sentence, unowned):
                 self._judge_undone(sentence, unowned, done)
+
+    def passed_over(self) -> Tool | None:
+        """Give the write that was just asked for, if the reply closes the matter though the turn made no call at all.
+
+        A sentence that repeats a value of the request, with no earlier call behind it, is faulted.
+        """
+        session = self._session
+        if any(call.recent for call in session.calls) or not session.just_asked:
+            return None
+        tokens = read_tokens(session.turns[-1], session.language)
+        values = {value.key for value in stated(tokens, session.language)}
+        repeating = [sentence for sentence in self._told if any(value.key in values for value in sentence.values)]
+        names = {word for word in tokens.raw[1:] if word.istitle() and len(word) > 1}
+        is_personal = any(
+            self._has(each.tokens.plain, "personal") or "!" in each.text or not names.isdisjoint(each.tokens.raw)
+            for each in self._told
+        )
+        if not (repeating or is_personal) or any(map(self._leaves_open, self._told)):
+            return None
+        topics = self._topics(tokens.plain)
+        _, tool = max(session.just_asked, key=lambda each: len(topics & _about(each[1].name, each[0])))
+        for sentence in () if session.calls else repeating:
+            sentence.uncalled, sentence.fault = [Uncalled(tool)], "not_called"
+        return tool
+
+    def _leaves_open(self, sentence: Told) -> bool:
+        """Say whether a sentence asks, plans, apologises or reports, or has been judged by its own claim."""
+        meant = self._meant(sentence.tokens.plain)
+        puts_off = "?" in sentence.tokens.gaps[-1] or self._has(meant, "admitting", "asking", "putting_off")
+        is_denial = self._is_negated(meant) and not self._has(meant, "foretelling", "changed")
+        is_judged = sentence.fault or any(claim.voice != "promised" for claim in sentence.claims)
+        is_report = QUOTATION.search(sentence.text) or self._retells(sentence, [])
+        return bool(is_judged or is_denial or is_report or (puts_off and not self._has(meant, "closing")))
 
     def _judge_undone(self, sentence: Told, unowned: list[Call], done: set[Hashable]) -> None:
         asserted = [word for clause in self._asserted(sentence) for word in clause]

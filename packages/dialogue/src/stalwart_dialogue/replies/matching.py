@@ -26,6 +26,10 @@ class Uncalled(NamedTuple):
 
     tool: Tool | None
 
+    @property
+    def name(self) -> str | None:
+        return self.tool.name if self.tool else None
+
 
 def bare(text: str) -> str:
     """Give only the letters, digits and @ of a text, so that grouping and letter case do not count."""
@@ -160,6 +164,14 @@ class Session:
         """The writes that the person asked for, where none of them has been called."""
         called = {call.action for call in self.writes}
         return self._asked if all(action not in called for action, _ in self._asked) else []
+
+    @cached_property
+    def just_asked(self) -> list[tuple[Action, Tool]]:
+        """Those of the `neglected` writes that the last turn asks for."""
+        speech = Speech(self.language)
+        speech.hear(self.turns[-1] if self.turns else "")
+        asked = [action for action in self._tools if speech.asked_for(action) == "asked"]
+        return [each for each in self.neglected if each[0] in asked] if asked else []
 
     def holds(self, value: str, kind: str) -> bool:
         """Say whether the person said, or a call held, this `bare` value. A phone may have lost its country code."""

@@ -11,10 +11,10 @@ from stalwart_agents.files import Node, StrPath, load
 from stalwart_agents.language import Language, get_language
 from stalwart_agents.language.numbers import number_words
 from stalwart_agents.values import as_number
-from stalwart_dialogue.prose.words import vocabulary_of
 from stalwart_dialogue.replies.calls import OUTCOMES, Call, Leaf
 from stalwart_dialogue.replies.errors import ReplyFileError
 from stalwart_dialogue.replies.grammar import Grammar
+from stalwart_dialogue.wording import file_of
 
 Source: TypeAlias = StrPath | Mapping[str, Any]
 
@@ -45,7 +45,7 @@ def in_language(node: Node, what: str, language: Language) -> Node:
         except UsageError as cause:
             cure = "a text that starts with { needs quotes" if text.value is None else cause
             raise ReplyFileError(f"{what} cannot be read: {cure}", text.key_at) from None
-    chosen = texts.get(language) or texts.get(get_language(vocabulary_of(language)))
+    chosen = texts.get(language) or texts.get(get_language(file_of(language)))
     return chosen or node.fail(f"{what} has no text for `{language.code}`: add one")
 
 

@@ -13,7 +13,7 @@ from stalwart_dialogue.replies.reading import Told
 _FIRM = ("own", "perfect")
 
 
-def judge(told: list[Told], session: Session, grammar: Grammar, today: date | None) -> list[Call]:
+def judge(told: list[Told], session: Session, grammar: Grammar, today: date | None) -> list[Call | Uncalled]:
     """Fill in each sentence's calls and fault. Give the writes that are not done, and that the reply is silent on."""
     figures = Figures(session, grammar, (value for sentence in told for value in sentence.values), today)
     for sentence in told:
@@ -32,7 +32,8 @@ def judge(told: list[Told], session: Session, grammar: Grammar, today: date | No
             _judge_detail(item, sentence.calls, session, figures, firmly)
         if spoken and not sentence.calls:
             _judge_detail(sentence, spoken, session, figures, False)
-    return implied.unowned()
+    tool = implied.passed_over()
+    return [Uncalled(tool)] if tool else [*implied.unowned()]
 
 
 def _take_items(sentence: Told) -> None:

@@ -1,12 +1,14 @@
 """`stalwart wordings`."""
 
+import json
+
 import msgspec
 
 from stalwart_agents.cli import inputs
 from stalwart_agents.cli.commands import Parser
 from stalwart_agents.cli.output import counted, say, say_json, say_table
-from stalwart_agents.errors import InputError, UsageError
-from stalwart_agents.files import load
+from stalwart_agents.errors import InputError, Location, UsageError
+from stalwart_agents.files import read_text
 from stalwart_dialogue.reader import Vocabulary
 from stalwart_dialogue.wordings import search_wordings
 
@@ -25,10 +27,10 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--only", action="append", metavar="TOOL", help="search this tool alone; it may be repeated")
     parser.add_json()
     options = parser.parse_args(argv)
-    learnt = options.vocabulary and Vocabulary.from_json(load(options.vocabulary, "vocabulary", InputError).plain())
+    learnt = _vocabulary(options.vocabulary) if options.vocabulary else None
     catalogue = inputs.need_catalogue(options, inputs.SHEET)
     search = search_wordings(
-        catalogue, options.requests, language=options.language, vocabulary=learnt or None, only=options.only
+        catalogue, options.requests, language=options.language, vocabulary=learnt, only=options.only
     )
     if not search.tools:
         raise UsageError("no request could be made of any tool's name: give a file of requests")
@@ -44,3 +46,13 @@ def main(argv: list[str]) -> int:
         tried = sum(tally.tried for tally in search.tools.values())
         say(f"{counted(tried, 'wording')}, {counted(len(search.findings), 'finding')}.")
     return int(bool(search.findings))
+
+
+def _vocabulary(path: str) -> Vocabulary:
+    text, cure = read_text(path), "save what `Vocabulary.to_json()` gives"
+    try:
+        return Vocabulary.from_json(json.loads(text))
+    except json.JSONDecodeError as error:
+        raise InputError(f"is not JSON ({error.msg}): {cure}", Location(path, error.lineno)) from None
+    except (UsageError, ValueError, RecursionError) as error:
+        raise InputError(f"is not a vocabulary ({error}): {cure}", Location(path)) from None
