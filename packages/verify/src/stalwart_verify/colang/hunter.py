@@ -7,6 +7,7 @@ from typing import NamedTuple
 from stalwart_agents.rules.colang import ColangError, parse
 from stalwart_agents.rules.colang.program import Program
 from stalwart_verify.colang.explore import Found, explore
+from stalwart_verify.colang.graph import Graph
 from stalwart_verify.colang.leads import Lead, Leads
 from stalwart_verify.colang.machine import Target
 from stalwart_verify.colang.prover import Prover, graph_of
@@ -49,7 +50,7 @@ class _Scan:
 
     def __init__(self, source: str, program: Program, only: set[str] | None = None) -> None:
         self.source, self.program = source, program
-        graph = graph_of(program)
+        self.graph = graph = graph_of(program)
         self.scopes = graph.scopes
         self.faults: dict[tuple[str, str], _Fault] = {}
         self.undecided: dict[Undecided, Lead] = {}
@@ -98,9 +99,8 @@ class _Scan:
     def _shut_out(self, lead: Lead, outcome: str) -> None:
         """Report a fault that stops an action. Its conversation is one after which the action should have started."""
         assert lead.repair is not None
-        run = self._legitimate(
-            lead, lead.repair, parse(patched(self.source, self.program, lead.repair), self.program.file)
-        )
+        mended = parse(patched(self.source, self.program, lead.repair), self.program.file)
+        run = self._legitimate(lead, lead.repair, graph_of(mended))
         steps = tuple(replace(step, line=None) for step in run.reproduction.steps[:-1]) if run else ()
         self._add(lead._replace(severity="medium", outcome=outcome), Reproduction(steps) if steps else None)
 
@@ -127,20 +127,16 @@ class _Scan:
         unsure -= {(each.rule, each.subject) for each in self.undecided.values()}
         # Mending a guard can lay bare that its check may give None. That is another fault, with a fix of its own.
         worse = [key for key in again.faults if key not in self.faults and key[0] != "check-returns-none"]
-        if (
-            (lead.rule, lead.subject) in again.faults
-            or worse
-            or unsure
-            or not self._legitimate(lead, repair, again.program)
-        ):
+        remains = (lead.rule, lead.subject) in again.faults
+        if remains or worse or unsure or not self._legitimate(lead, repair, again.graph):
             return None
         return Fix(description=repair.description, patched_policy=text)
 
-    def _legitimate(self, lead: Lead, repair: Repair, program: Program) -> Found | None:
+    def _legitimate(self, lead: Lead, repair: Repair, graph: Graph) -> Found | None:
         """Find a conversation in which a repaired program starts the action, at the same place, with its guard met."""
         condition = "True" if lead.ask.condition == "False" or lead.rule == "missing-global" else lead.ask.condition
         ask = Ask(lead.ask.event, condition, moved(lead.site.line, repair))
-        prover = Prover(graph_of(program), [ask])
+        prover = Prover(graph, [ask])
         trace = prover.reach(ask)
         run = prover.conversation(Target(ask, holding=True), trace) if isinstance(trace, Trace) else None
         return run if isinstance(run, Found) else None

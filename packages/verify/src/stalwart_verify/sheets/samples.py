@@ -131,6 +131,7 @@ def pool(slot: Slot, exprs: Sequence[Expr]) -> list[Any]:
     texts = ["value-1", *_texts(parts, functions), *slot.texts, "value-2", *(c for c in constants if type(c) is str)]
     times = _times(slot) if functions & {"time", "date", "hour", "weekday"} else []
     texts += [*(each.isoformat() for each in times), "1", "2020-01-01", "2040-01-01"]
+    texts += [each.swapcase() for each in slot.texts]
     texts += ["x" * size for size in sizes] if "len" in functions else []
     scalars = _mingled(texts, numbers, [True, False])
 
