@@ -16,10 +16,14 @@ import jsonschema_rs
 MAX_BACKTRACKS = 50_000
 #: Characters that one call may put through backtracking patterns. A look-ahead can cost the square of its text.
 MAX_CHARACTERS = 20_000
+#: The longest pattern that is compiled.
+MAX_LENGTH = 20_000
 _LEAST_CHARGE = 20
 # A linear pattern up to the first width is free; at the second, it is charged as much as one that backtracks.
 _NARROW = 64
 _WIDTH_OF_BACKTRACKING = 5_000
+# Past this length a pattern is wide by what it spells out. Those that generators write for a date are shorter.
+_SHORT = 256
 _LITERALS = re.compile(r"\\[pPu]\{[^}]*\}|\\.|\[(?:\\.|[^\]\\])*\]", re.DOTALL)
 
 # Above the default, which rejects patterns as ordinary as `\p{L}{1,255}`.
@@ -62,11 +66,14 @@ def _linear_rate(pattern: str) -> float:
     width = sum(int(count) for count in re.findall(r"(\d+),?\}", shape))
     if re.search(r"\}.*\)\{", shape):  # One repeat may be inside another.
         width *= width
+    width += len(shape) if len(shape) > _SHORT else 0
     return min(width / _WIDTH_OF_BACKTRACKING, 1) if width > _NARROW else 0
 
 
 def usable(pattern: str) -> str:
     """Give a pattern in a spelling that compiles, or raise `PatternError`."""
+    if len(pattern) > MAX_LENGTH:
+        raise PatternError(f"has a pattern longer than the limit of {MAX_LENGTH:,} characters: use an `enum`")
     if _compiled(pattern):
         return pattern
     strict = _LENIENT.sub(lambda found: _STRICT.get(found[0], found[0]), pattern)

@@ -64,7 +64,7 @@ def read_result(given: Any) -> Result:
         is_copy = isinstance(given, str) or type(value) is str  # Text cannot change, or has just been parsed.
         # The encoder's buffer has room to spare, which is not worth keeping.
         return Result(bytes(memoryview(encoded)), flagged, value if is_copy else decode(encoded))
-    except (TypeError, ValueError, ArithmeticError, RecursionError):
+    except Exception:  # noqa: BLE001 - the tool's own object may raise anything, and its call has already run.
         if isinstance(given, str) and (mended := given.encode(errors="replace").decode()) != given:
             return read_result(mended)  # Text cut in the middle of a surrogate pair.
         return Result(b"null", flagged=True)
