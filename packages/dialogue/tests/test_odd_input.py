@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 from contextlib import suppress
 from datetime import datetime
 from io import BytesIO
@@ -21,8 +22,25 @@ from stalwart_dialogue.wordings import search_wordings
 
 ROUNDS = int(os.environ.get("ROUNDS", "100"))
 NOW = datetime.fromisoformat("2027-03-01T09:00")
-WORDS = ["cancel", "refund", "charge", "order", "orders", "email", "saying", "transfer", "savings", "checking", "weather", "flights", "stock", "list", "show", "it", "that", "the", "my", "a", "to", "from", "on", "of", "and", "or", "but", "not", "don't", "yes", "no", "please", "then", "called", "for", "second", "last", "one", "sorry", "meant", "I", "I've", "have", "been", "was", "sent", "refunded", "cancelled", "failed", "done", "now", "Ana", "Paris", "TX", "Elm", "Road", "tomorrow", "Friday", "March", "next", "at", "pm", "noon", "twenty", "half", "million", "dollars", "euros", "cents", "percent", "total", "average", "plus", "minus", "times", "off", "squared", "VAT", "split", "how", "many", "call", "card", "IBAN", "cancele", "reembolse", "o", "pedido", "de", "para", "não", "sim", "reais", "mil", "amanhã", "foi", "reembolsei"]
-VALUES = [r"0", r"1", r"7", r"12", r"-5", r"4411", r"2027", r"9999", r"0000", r"1.5", r"1,250.00", r"1.250,00", r"$20", r"R$", r"£0.5", r"20%", r"5k", r"1e9", r"1e-99", r"2nd", r"3/4", r"1/0", r"31/02/2027", r"2027-03-01", r"0001-01-01", r"9999-12-31T23:59", r"25:61", r"7:30pm", r"A-1", r"#7", r"@x", r"a@b.co", r"a.txt", r"/a/b", r"https://a.co/?b=1", r"x^2", r"a=2", r"(3,4)", r"[[1,2]]", r'{"a":1}', r"[[]]", r"{}", r"4111", r"1111", r"+44", r"GB82WEST12345698765432", r"529.982.247-25", r"２０", r"²", r"½", r"٣", r"①", r"İ", r"ß", r"ǅ", r"ﬁ", r"é", r"🙂", r"✅", r"＠", r"999999999999999999999999999999999999"]
+WORDS = re.findall(
+    r"\S+",
+    """
+cancel refund charge order orders email saying transfer savings checking weather flights stock list show it that the
+my a to from on of and or but not don't yes no please then called for second last one sorry meant I I've have been was
+sent refunded cancelled failed done now Ana Paris TX Elm Road tomorrow Friday March next at pm noon twenty half
+million dollars euros cents percent total average plus minus times off squared VAT split how many call card IBAN
+cancele reembolse o pedido de para não sim reais mil amanhã foi reembolsei
+""",
+)
+VALUES = re.findall(
+    r"\S+",
+    """
+0 1 7 12 -5 4411 2027 9999 0000 1.5 1,250.00 1.250,00 $20 R$ £0.5 20% 5k 1e9 1e-99 2nd 3/4 1/0 31/02/2027 2027-03-01
+0001-01-01 9999-12-31T23:59 25:61 7:30pm A-1 #7 @x a@b.co a.txt /a/b https://a.co/?b=1 x^2 a=2 (3,4) [[1,2]] {"a":1}
+[[]] {} 4111 1111 +44 GB82WEST12345698765432 529.982.247-25 ２０ ² ½ ٣ ① İ ß ǅ ﬁ é 🙂 ✅ ＠
+999999999999999999999999999999999999
+""",
+)
 MARKS = [
     *"  ,.?!:;-+*/()[]{}\"'`“”|#<>%=_\\\n\t",
     "\r\n",
@@ -35,7 +53,13 @@ MARKS = [
     "\uffff",
     "\u0301",
 ]
-TAGS = ["<p>", "</p>", "<h1>", "</h1>", "<h2>", "</h2>", "<ul>", "</ul>", "<li>", "<table>", "</table>", "<tr>", "<td>", "<th>", "</td>", "<pre>", "<script>", "</script>", "<button>", "</button>", "<summary>", "</summary>", "<br>", "<!--", "-->", "<![", "<![CDATA[", "<?", "<!x", "&#0;", "&#xd800;", "&amp", "<div", "hidden>", "</div>", "---", "```", "|-|-|"]
+TAGS = re.findall(
+    r"<div hidden>|\S+",
+    """
+<p> </p> <h1> </h1> <h2> </h2> <ul> </ul> <li> <table> </table> <tr> <td> <th> </td> <pre> <script> </script> <button>
+</button> <summary> </summary> <br> <!-- --> <![ <![CDATA[ <? <!x &#0; &#xd800; &amp <div hidden> </div> --- ``` |-|-|
+""",
+)
 SCHEMAS = [
     *({"type": each} for each in ("string", "number", "integer", "boolean", "array", "object", ["null"], [])),
     *({"enum": each} for each in ([], [None], [1, "a"], [[1]], [{}], [True], ["true", "false"], [""], [1.5])),

@@ -183,7 +183,7 @@ def test_what_people_use_as_a_heading_leads_to_its_answer(tmp_path, name, conten
 def test_markup_that_is_odd_or_never_closed_is_passed_over(tmp_path, tail):
     (tmp_path / "a.html").write_text(f"<p>Fish &amp; chips at R&D{tail}")
 
-    assert [passage.text for passage in SourceIndex.build(tmp_path).passages] == ["Fish & chips at R&D"]
+    assert [passage.text for passage in SourceIndex.build(tmp_path / "a.html").passages] == ["Fish & chips at R&D"]
 
 
 def test_a_passage_that_was_edited_in_the_index_is_read_afresh(tmp_path):

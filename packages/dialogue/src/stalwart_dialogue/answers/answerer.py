@@ -102,6 +102,8 @@ class Answerer:
                 if text.endswith(":"):
                     text = passage.text[passage.text.index(text) :]  # "Please bring:" is nothing without its list.
                 if not any(text in other and passage is its for other, (its, _) in found.items()):
+                    # A list takes the place of its own items.
+                    found = {text if each in text and at[0] is passage else each: at for each, at in found.items()}
                     found.setdefault(text, (passage, score))
         cited = [_cited(text, *where) for text, where in found.items()]
         removed: list[Removed] = []
