@@ -63,7 +63,10 @@ def _writing_name(words: Words, opens: Opening) -> Finding | None:
     """Find a word in the name that can only be a write's verb."""
     reader = _reader(words)
     surely = reader is not None and words[reader] in _V["reads"]
-    for phrase in sorted(terms(words) & _V["writing_phrases"]):
+    phrases = terms(words)
+    if len(words) > 2 and words[0] == "check" and not words[-2].endswith("ed"):  # `check_guest_in`; `check_logged_in`
+        phrases.add(f"check_{words[-1]}")
+    for phrase in sorted(phrases & _V["writing_phrases"]):
         # `get_check_in_time` has a verb of its own.
         if reader is None or not (surely or opens == "reads") or words[reader] in phrase.split("_"):
             return _says(False, phrase)
