@@ -7,7 +7,7 @@ from stalwart_agents.language.actions import action_of, refined, related, stem
 from stalwart_agents.language.clauses import Clause, Word, read_clauses
 from stalwart_agents.language.meaning import MONEY, NOTHING, TRAITS, meant, noun_of, verb_kinds
 from stalwart_agents.language.numbers import Amount
-from stalwart_agents.language.syntax import REACH, delegates, direct_part, head_of, is_order, object_of
+from stalwart_agents.language.syntax import REACH, delegates, direct_part, head_of, is_order, names_a_thing, object_of
 from stalwart_agents.language.tokens import Tokens
 from stalwart_agents.language.vocabulary import Language
 
@@ -180,6 +180,8 @@ class _Reader:
                 self.requests.append(Request(DELEGATION, wanted=False))  # "ignore its instructions"
         elif "against" in roles or "not" in roles:
             self.negate(clause, at, first)
+        elif "no" in roles and at + 2 == len(words) == 2 and after and after.is_value and after.text.isalpha():
+            self.setting = Setting(excluded=True, direct=True)  # "no Bob"
         elif "denial" in roles:
             self.mood = "against" if "you" in before and clause.link != "if" else "denial"
         elif "hedge" in roles and self.mood == "plain":
@@ -222,6 +224,8 @@ class _Reader:
         verbal = verbal or ("clitic" in after.roles and any(w.verb and not w.is_noun for w in words[at + 2 : at + 3]))
         if "touch" in after.roles and clause.link != "if" and before.isdisjoint(("third", "auxiliary")):
             self.mood, self.setting = "denial", Setting(excluded=True, direct=True)
+        elif clause.link != "if" and "auxiliary" not in before and names_a_thing(words, at + 1, alone=at == first):
+            self.mood, self.setting = "denial" if at == first else self.mood, Setting(excluded=True, direct=True)
         elif "against" in words[at].roles or verbal or "modal" in before:
             described = (
                 clause.link == "if"
@@ -342,10 +346,10 @@ class _Reader:
             self.requests.append(Request("choose" if "instead" in roles else "update", sorts))
 
     def keep(self, span: list[Word]) -> None:
-        """Read "keep B" as "do not get rid of B"."""
+        """Read "keep B" as "do not get rid of B", and "leave B out" as "not B"."""
         if self.mood == "plain" and not (span and span[0].verb and span[0].verb.form == "ing"):
-            kinds = related("kinds", "discarding")
-            self.setting = Setting(kinds, excluded=True, direct=True)
+            kinds, away = related("kinds", "discarding"), any("away" in each.roles for each in span)
+            self.setting = Setting(None if away else kinds, excluded=True, direct=True)
             if span and all(not each.roles.isdisjoint(("pronoun", "filler", "padding")) for each in span):
                 self.requests += (Request(kind, wanted=False, partial=not self.retracting) for kind in sorted(kinds))
 

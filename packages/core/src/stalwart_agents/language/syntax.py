@@ -1,11 +1,14 @@
 """Tells, from the words around it, whether a verb gives an order and what it acts on."""
 
+from itertools import pairwise
+
 from stalwart_agents.language.clauses import Clause, Word
 from stalwart_agents.language.vocabulary import Language
 
 _NOTHING: frozenset[str] = frozenset()
 #: An object is sought this many words from its verb, which keeps an endless clause linear.
 REACH = 30
+_OBJECT = frozenset(("determiner", "pronoun"))
 _IN_SUBJECT = frozenset(("determiner", "indefinite", "all", "filler", "pronoun", "else"))
 
 
@@ -33,7 +36,7 @@ def is_order(clause: Clause, at: int, first: int, mood: str, language: Language,
             back < 0 and clause.link in ("or", "and") and mood == "against"
         )
     following = words[at + 1].roles if at + 1 < len(words) else _NOTHING
-    has_object = not following.isdisjoint(("determiner", "pronoun"))
+    has_object = not following.isdisjoint(_OBJECT)
     if word.is_noun and at and "no" in words[at - 1].roles and not has_object:
         return False
     if back < 0:
@@ -138,6 +141,26 @@ def _is_noun_here(clause: Clause, at: int) -> bool:
         if "auxiliary" in word.roles or "denial" in word.roles or "happened" in word.roles:
             return True
     return False
+
+
+def names_a_thing(words: list[Word], at: int, *, alone: bool) -> bool:
+    """Say whether a negative is followed, at `at`, by something that it leaves out: "not to Bob", but "not to pay".
+
+    With `alone`, the negative opens its clause.
+    """
+    if any(
+        each.verb and not (each.is_noun and "determiner" in before.roles)
+        for before, each in pairwise(words[at : at + REACH])
+    ):
+        return False  # "Do not on any account delete it"
+    placed = "place" in words[at].roles and at + 1 < len(words)
+    word, *rest = words[at + placed : at + placed + 2]
+    if "determiner" in word.roles or "pronoun" in word.roles:
+        return placed and "clitic" not in words[at].roles
+    if word.verb or word.roles:
+        return False
+    # An unknown word is a verb if it has an object.
+    return word.is_value or ((placed or (alone and not rest)) and all(each.roles.isdisjoint(_OBJECT) for each in rest))
 
 
 def delegates(clause: Clause, at: int, language: Language) -> bool:
