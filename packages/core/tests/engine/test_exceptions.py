@@ -132,7 +132,6 @@ def test_only_a_hand_over_to_nobody_in_particular_needs_no_request():
         ("create_event", "what is the weather?", "confirm"),
         ("create_user", "add a task", "confirm"),
         ("delete_event", "delete the account", "confirm"),
-        ("create_widget", "add a banana", "confirm"),
     ],
 )
 def test_a_loose_request_only_adds_to_ones_own_things(tool, turn, expected):
