@@ -61,7 +61,7 @@ def test_a_models_answer_grounds_nothing_and_its_failure_is_still_one(answer, ou
     rail = Guardrail([get_advice, close_account], [{"action": "close_account", "allow": True}])
     context = {"turns": ["close my account"], "session": "s"}
 
-    rail.ran(rail.check_call({"tool": "get_advice"}, context), *adapting.hearsay(rail, "get_advice", answer))
+    adapting.returned(rail, rail.check_call({"tool": "get_advice"}, context), answer, modelled=True)
 
     assert rail.history("s")[0].outcome == outcome
     assert rail.check_call(CLOSE, context).rule == "grounding"

@@ -12,7 +12,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from stalwart_agents import StorageError
 from stalwart_agents.guardrails import CallRecord, Verdict
-from stalwart_agents.guardrails.adapting import check, hearsay, report
+from stalwart_agents.guardrails.adapting import check, report, returned
 from stalwart_langgraph import messages
 from stalwart_langgraph.asking import Answer, Asking
 from stalwart_langgraph.guard import CALLER, Guard
@@ -176,7 +176,7 @@ class _Call:
                 report(self.rail.raised, admitted, error)
             raise
         result = messages.result_in(output, call, self.guard.messages_key)
-        report(self.rail.ran, admitted, *hearsay(self.rail, call["name"], result) if body.modelled else ("ran", result))
+        returned(self.rail, admitted, result, body.modelled)
         if result is not None:
             edited = call["name"] != self.given["name"] or call["args"] != self.given["args"]
             messages.sign(result, self.proposed, call, tell=edited, modelled=body.modelled)

@@ -116,9 +116,6 @@ def _after(error: Exception, graph: Graph, thread: RunnableConfig, context: Any)
         error.add_note(f"The run was rolled back.\n{report}")
 
 
-_guarded = guarded_nodes
-
-
 def _roll_back(graph: Graph, config: RunnableConfig, context: Any) -> Steps[Report]:
     found, thread = guarded_nodes(graph), _thread(graph, config)
     name, _, guard = found[0]

@@ -1,5 +1,6 @@
 """Recognises the guarded nodes of a compiled graph."""
 
+import inspect
 from typing import Any, NamedTuple, cast
 
 from langgraph.graph.state import CompiledStateGraph
@@ -7,7 +8,8 @@ from langgraph.prebuilt import ToolNode
 
 from stalwart_agents import UsageError
 from stalwart_langgraph.guard import Guard
-from stalwart_langgraph.tool_node import guard_of
+from stalwart_langgraph.middleware import StalwartMiddleware
+from stalwart_langgraph.tool_node import StalwartToolNode
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
@@ -17,6 +19,26 @@ class GuardedNode(NamedTuple):
     name: str
     node: ToolNode
     guard: Guard
+
+
+def guard_of(node: object) -> Guard | None:
+    """Give the guard that has the last word on every call of a node, if it has one.
+
+    `node` is a `graph.builder.nodes[name].runnable`. A guarded one is a `ToolNode`, so its tools are `tools_by_name`.
+    """
+    if isinstance(node, StalwartToolNode):
+        return node.guard
+    if not isinstance(node, ToolNode):
+        return None
+    wrapper: Any = node._wrap_tool_call
+    # `create_agent` nests its middleware's hooks in closures, each with an `outer` and an `inner`.
+    while inspect.isfunction(wrapper) and (inner := inspect.getclosurevars(wrapper).nonlocals.get("inner")):
+        wrapper = inner
+    middleware = getattr(getattr(inspect.unwrap(wrapper), "func", None), "__self__", None)
+    if not isinstance(middleware, StalwartMiddleware):
+        return None
+    middleware.guard.meet(node.tools_by_name.values())
+    return middleware.guard
 
 
 def guarded_nodes(graph: Graph) -> list[GuardedNode]:

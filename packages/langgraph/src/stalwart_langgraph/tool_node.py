@@ -1,6 +1,5 @@
 """The guarded tool node for hand-built graphs."""
 
-import inspect
 import operator
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -18,7 +17,6 @@ from stalwart_agents import Guardrail
 from stalwart_langgraph.calls import guarded
 from stalwart_langgraph.guard import Guard, HostContext
 from stalwart_langgraph.messages import Output
-from stalwart_langgraph.middleware import StalwartMiddleware
 from stalwart_langgraph.place import FAN_OUT, RESUMING, Place
 from stalwart_langgraph.steps import Steps, Wait, adrive, drive, either
 
@@ -78,8 +76,6 @@ class StalwartToolNode(ToolNode):
         """Give one call's result. `handler` runs its tool, and is called only if the guardrail admits it."""
         return drive(guarded(self.guard, request, handler))
 
-    _guarded = wrap_tool_call
-
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Output]]
     ) -> Output:
@@ -119,23 +115,3 @@ class StalwartToolNode(ToolNode):
         parts = update if isinstance(update, list) else [update]
         key = self.guard.messages_key
         return {"outputs": [each for part in parts for each in (part[key] if isinstance(part, dict) else [part])]}
-
-
-def guard_of(node: object) -> Guard | None:
-    """Give the guard that has the last word on every call of a node, if it has one.
-
-    `node` is a `graph.builder.nodes[name].runnable`. A guarded one is a `ToolNode`, so its tools are `tools_by_name`.
-    """
-    if isinstance(node, StalwartToolNode):
-        return node.guard
-    if not isinstance(node, ToolNode):
-        return None
-    wrapper: Any = node._wrap_tool_call
-    # `create_agent` nests its middleware's hooks in closures, each with an `outer` and an `inner`.
-    while inspect.isfunction(wrapper) and (inner := inspect.getclosurevars(wrapper).nonlocals.get("inner")):
-        wrapper = inner
-    middleware = getattr(getattr(inspect.unwrap(wrapper), "func", None), "__self__", None)
-    if not isinstance(middleware, StalwartMiddleware):
-        return None
-    middleware.guard.meet(node.tools_by_name.values())
-    return middleware.guard

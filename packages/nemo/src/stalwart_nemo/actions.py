@@ -6,7 +6,7 @@ from typing import Any
 from uuid import uuid4
 
 from stalwart_agents import Guardrail
-from stalwart_agents.guardrails.adapting import off_loop, report, text_of
+from stalwart_agents.guardrails.adapting import off_loop, report, returned, text_of
 from stalwart_nemo.context import check, described, engine_of, given_in, strict, utterances
 
 _YES = frozenset(files("stalwart_nemo").joinpath("data", "yes.txt").read_text(encoding="utf-8").splitlines())
@@ -100,7 +100,7 @@ class _Actions:
             if result is None:  # That is also what Colang 2 gives for an action that raised.
                 report(self._rail.ran, record, "unknown")
             else:
-                report(self._rail.ran, record, "ran", result)
+                returned(self._rail, record, result)
 
 
 def _latest_turn(message: object, context: Mapping[str, Any], events: Sequence[object]) -> list[str]:

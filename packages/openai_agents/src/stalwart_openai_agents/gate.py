@@ -3,7 +3,7 @@
 import json
 import logging
 from asyncio import current_task
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextvars import ContextVar
 from copy import copy
 from dataclasses import dataclass
@@ -17,23 +17,20 @@ from agents import (
     ToolGuardrailFunctionOutput,
     ToolInputGuardrail,
     ToolInputGuardrailData,
-    ToolOutputText,
 )
-from agents.mcp import MCPServer
 from agents.tool_context import ToolContext
 from openai.types.responses import ResponseFunctionToolCall
 
 from stalwart_agents import Guardrail, UsageError
 from stalwart_agents.guardrails import Verdict
-from stalwart_agents.guardrails.adapting import check, hearsay, off_loop, report, told
-from stalwart_openai_agents import runs, sdk
+from stalwart_agents.guardrails.adapting import check, off_loop, report, returned, told
+from stalwart_openai_agents import outcomes, runs, sdk
+from stalwart_openai_agents.arguments import as_call, is_blank
 from stalwart_openai_agents.listing import Listing
+from stalwart_openai_agents.outcomes import Outcome
 from stalwart_openai_agents.runs import Wrapper
 
 logger = logging.getLogger("stalwart_agents")
-
-# How the SDK words an exception. A hand-built tool that delegates to another gives us nothing else to go by.
-_SDK_ERROR = "An error occurred while running the tool"
 
 
 @dataclass
@@ -53,66 +50,12 @@ class _Seen:
         return free
 
 
-@dataclass
-class Outcome:
-    """What a tool's body gave, and what the SDK hides behind that."""
-
-    output: Any = None
-    error: Exception | None = None
-    #: Whether an MCP server flagged its result as an error.
-    flagged: bool = False
-    #: Whether an agent ran inside it.
-    modelled: bool = False
-
-    @property
-    def result(self) -> Any:
-        """The output, in a wrapping that the engine reads."""
-        output = self.output
-        if isinstance(output, ToolOutputText) or (isinstance(output, dict) and output.keys() == {"type", "text"}):
-            output = [output]
-        if isinstance(output, list):
-            output = [part.model_dump() if isinstance(part, ToolOutputText) else part for part in output]
-        if self.flagged or (isinstance(output, str) and output.startswith(_SDK_ERROR)):
-            return {"content": output, "isError": True}
-        return output
-
-
 _seen: ContextVar[_Seen | None] = ContextVar("stalwart_seen", default=None)
-_outcome: ContextVar[Outcome] = ContextVar("stalwart_outcome")
 
 
 def gate_of(tool: object) -> "Gate | None":
     gate = getattr(sdk.invoker_of(tool), "__self__", None)
     return gate if isinstance(gate, Gate) else None
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(entries := dict(pairs)) < len(pairs):
-        raise ValueError("a key is given twice")
-    return entries
-
-
-_decode = json.JSONDecoder(parse_constant=int, object_pairs_hook=_unique).decode  # `int` refuses NaN and Infinity.
-
-
-def parsed(text: str | None) -> dict[str, Any] | None:
-    """Read arguments to the values that the SDK would run with. None where they are unreadable or ambiguous."""
-    try:
-        arguments = _decode(text or "")
-    except (ValueError, RecursionError):
-        return None
-    return arguments if isinstance(arguments, dict) else None
-
-
-def is_blank(text: str | None) -> bool:
-    """Say whether this is how some models call a tool with no arguments."""
-    return (text or "").strip() in ("", "null")
-
-
-def as_call(tool: str, call_id: str, text: str) -> dict[str, Any]:
-    """Give a call for the engine. What is unreadable or ambiguous goes as text, for it to refuse in its own words."""
-    arguments = {} if is_blank(text) else parsed(text)
-    return {"tool": tool, "arguments": text if arguments is None else arguments, "id": call_id}
 
 
 class Gate:
@@ -123,9 +66,9 @@ class Gate:
         self.name = tool.qualified_name
         self._is_agent = sdk.agent_of(tool) is not None
         guarded = self.guarded = copy(tool)
-        sdk.report_errors(guarded, _note_error)
+        sdk.report_errors(guarded, outcomes.note_error)
         if server := sdk.server_of(tool):
-            _watch(server)
+            outcomes.watch(server)
         #: Whether nothing else can pause or reject its calls. An agent may put a policy round any MCP tool.
         self._ours_alone = not (tool.needs_approval or tool.tool_input_guardrails or server or self._is_agent)
         # With an invoker that is not its own, the SDK consults `needs_approval` whatever the arguments' types.
@@ -231,30 +174,28 @@ class Gate:
         try:
             outcome = await self.run_body(context, arguments)
         except BaseException as error:
-            await self._report(rail.raised, admitted, error)
+            await self._raised(admitted, error)
             raise
         if outcome.error is not None:
-            await self._report(rail.raised, admitted, outcome.error)
-        elif not (self._is_agent or outcome.modelled):
-            await self._report(rail.ran, admitted, "ran", outcome.result)
-        elif not sdk.inner_run_is_paused(context):
-            await self._report(rail.ran, admitted, *hearsay(rail, self.name, outcome.result))
+            await self._raised(admitted, outcome.error)
+        elif admitted is not None and not (self._is_agent and sdk.inner_run_is_paused(context)):
+            await off_loop(rail, returned, rail, admitted, outcome.result, self._is_agent or outcome.modelled)
         return outcome.output
 
     async def run_body(self, context: ToolContext[Any], arguments: str) -> Outcome:
         outcome = Outcome()
-        watching, inside = _outcome.set(outcome), runs.enclosing.set(runs.outermost(context))
+        watching, inside = outcomes.current.set(outcome), runs.enclosing.set(runs.outermost(context))
         try:
             outcome.output = await self._body(context, "{}" if self.checked and is_blank(arguments) else arguments)
         finally:
             runs.enclosing.reset(inside)
-            _outcome.reset(watching)
+            outcomes.current.reset(watching)
         outcome.flagged = outcome.flagged and sdk.server_of(self.tool) is not None
         return outcome
 
-    async def _report(self, method: Callable[..., None], admitted: Any, *what: Any) -> None:
+    async def _raised(self, admitted: Any, error: BaseException) -> None:
         if admitted is not None:
-            await off_loop(self._rail, report, method, admitted, *what)
+            await off_loop(self._rail, report, self._rail.raised, admitted, error)
 
 
 def relay(rail: Guardrail, note: Mapping[str, Any], context: Mapping[str, Any], yes: bool) -> str | None:
@@ -277,30 +218,3 @@ def _screened(verdict: Verdict) -> ToolGuardrailFunctionOutput:
     if verdict.proceed:
         return ToolGuardrailFunctionOutput.allow()
     return ToolGuardrailFunctionOutput.reject_content(told(verdict), verdict.to_dict())
-
-
-def note_model() -> None:
-    """Tell the tool whose body is running, if any, that an agent runs inside it."""
-    if outcome := _outcome.get(None):
-        outcome.modelled = True
-
-
-def _note_error(error: Exception) -> None:
-    _outcome.get().error = error
-
-
-class _Watcher:
-    """A server's `custom_data_extractor`, the only place where the SDK shows a result's `isError`."""
-
-    def __init__(self, theirs: Callable[[Any], Any] | None) -> None:
-        self._theirs = theirs
-
-    def __call__(self, call: Any) -> Any:
-        if call.is_error and (outcome := _outcome.get(None)):
-            outcome.flagged = True
-        return self._theirs(call) if self._theirs else None
-
-
-def _watch(server: MCPServer) -> None:
-    if not isinstance(theirs := getattr(server, "custom_data_extractor", None), _Watcher):
-        server.custom_data_extractor = _Watcher(theirs)

@@ -12,7 +12,7 @@ from stalwart_agents import Guardrail, UsageError
 from stalwart_agents.guardrails.adapting import RuleSource, StrPath, require_one, sentence_for
 from stalwart_agents.rollback import Report
 from stalwart_openai_agents import runs, sdk
-from stalwart_openai_agents.gate import is_blank, parsed
+from stalwart_openai_agents.arguments import is_blank, parsed
 from stalwart_openai_agents.listing import Listing
 from stalwart_openai_agents.runs import Attempt
 from stalwart_openai_agents.team import Team

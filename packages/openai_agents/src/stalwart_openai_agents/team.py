@@ -20,8 +20,10 @@ from openai.types.responses import ResponseFunctionToolCall
 from stalwart_agents import Guardrail, UsageError
 from stalwart_agents.guardrails.adapting import did_you_mean, off_loop
 from stalwart_openai_agents import runs, sdk
-from stalwart_openai_agents.gate import Gate, gate_of, note_model, parsed, relay
+from stalwart_openai_agents.arguments import parsed
+from stalwart_openai_agents.gate import Gate, gate_of, relay
 from stalwart_openai_agents.listing import Listing
+from stalwart_openai_agents.outcomes import note_model
 from stalwart_openai_agents.runs import Wrapper
 
 _TEAM = "__stalwart_team__"

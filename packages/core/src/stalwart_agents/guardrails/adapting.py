@@ -3,6 +3,7 @@
 import logging
 from asyncio import to_thread
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 from stalwart_agents.catalogue.calls import BadCallError, read_call
@@ -40,6 +41,7 @@ __all__ = [
     "read_call",
     "report",
     "require_one",
+    "returned",
     "sentence_for",
     "text_of",
     "told",
@@ -87,6 +89,12 @@ def report(method: Callable[..., None], admitted: Verdict | CallRecord, *what: A
         method(admitted, *what)
     except StorageError as error:
         logger.error("the outcome of `%s` was not recorded, and stays in doubt, because %s", admitted.tool, error)
+
+
+def returned(rail: Guardrail, admitted: Verdict | CallRecord, result: object, modelled: bool = False) -> None:
+    """Report a tool's result, and whether a model ran inside it. The agent waits, so it is indexed only when needed."""
+    what = hearsay(rail, admitted.tool, result) if modelled else ("ran", result)
+    report(partial(rail.ran, index=False), admitted, *what)
 
 
 def hearsay(rail: Guardrail, tool: str, result: object) -> tuple[Literal["ran", "unknown"], str]:
