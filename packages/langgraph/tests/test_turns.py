@@ -10,7 +10,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import SummarizationMiddleware, before_model
 from langchain.tools import ToolRuntime
 from langchain_core.language_models import FakeListChatModel
-from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage, convert_to_openai_messages
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
@@ -232,6 +232,31 @@ def test_a_client_that_sends_the_whole_conversation_each_time_has_no_call_counte
         chat.send({"messages": [*past, said("look", [GET])]})
 
     assert [call.tool for call in chat.guard.rail.history("t")] == ["charge_card", "get_order", "get_order"]
+
+
+CHARGED = {"action": "refund_card", "after": "charge_card"}
+REFUND = "refund_card", charge(5)[1]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_refusal_that_a_client_sends_back_as_plain_text_is_no_success(bank, restart):
+    rules = [ALLOW, CHARGED, {"action": "charge_card", "never": True}]
+    chat = Chat("agent", bank.tools, saver=False, rules=rules).say("charge 5 on ORD-1", [charge(5)])
+    past = convert_to_openai_messages(chat.messages)
+    chat = Chat("agent", bank.tools, saver=False, rules=rules) if restart else chat
+
+    chat.send({"messages": [*past, said("refund 5 on ORD-1", [REFUND])]})
+
+    assert ("`charge_card`" in chat.told[0], bank.effects) == (True, [])
+
+
+def test_a_result_that_the_host_writes_for_a_waiting_call_is_no_success(form, bank):
+    chat = Chat(form, bank.tools, rules=[ALLOW, CHARGED]).say("charge ORD-1", [charge(5)])
+    cancelled = ToolMessage("Cancelled.", tool_call_id="call_0")
+
+    chat.send({"messages": [cancelled, said("charge 5 on ORD-1, and refund it", [REFUND])]})
+
+    assert (bank.effects, chat.guard.rail.history("t")) == ([], [])
 
 
 def test_a_write_that_a_lost_ledger_may_have_started_is_asked_about(bank):

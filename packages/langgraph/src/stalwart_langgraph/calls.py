@@ -120,6 +120,7 @@ class _Call:
             verdict = self.check(token)
         if verdict.proceed:
             return (yield from self.run(verdict))
+        self.thread.held.add(hash(messages.identity(self.given)))
         text = verdict.reason
         if verdict.confirmation:
             if verdict.action == "ask" and (yield from self.place.can_pause()):

@@ -4,7 +4,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from threading import Lock
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langgraph.constants import START
@@ -104,6 +104,8 @@ class Thread:
         self._adopted = 0
         #: The calls that this process admitted and started, by our ids for them.
         self.started: set[str] = set()
+        #: The calls that this process refused or asked about, by the hash of what they would do.
+        self.held: set[int] = set()
         #: The last reply of a thread that was first seen midway. Another process may have started its calls.
         self.inherited: str | None = None
 
@@ -200,18 +202,23 @@ class Thread:
                 if known and known[same := identity(call)] > 0:  # type: ignore[index]
                     known[same] -= 1  # type: ignore[index]
                     continue
-                outcome: Literal["ran", "unknown"] = "ran"
-                said = result.content[mark.get("note", 0) :]
-                if mark.get("modelled"):
-                    outcome, said = hearsay(rail, call["name"], said)
-                rail.adopt(
-                    {"name": call["name"], "args": call["args"], "id": mark.get("call_id") or proposed.key},
-                    {**context, "run": run},
-                    "unknown" if run in undone or result.status == "error" else outcome,
-                    said,
-                )
+                if mark or hash(identity(call)) not in self.held:
+                    _adopt(rail, proposed, result, {**context, "run": run}, undone=run in undone)
             # The last reply's other calls may yet get their results.
             self._adopted = replies[-1] if replies else start
+
+
+def _adopt(rail: Guardrail, proposed: Proposed, result: ToolMessage, context: dict[str, Any], *, undone: bool) -> None:
+    mark = mark_of(result)
+    ran = mark.get("instead") or proposed.call
+    call = {"name": ran["name"], "args": ran["args"], "id": mark.get("call_id") or proposed.key}
+    said = result.content[mark.get("note", 0) :]
+    outcome = "ran"
+    if mark.get("modelled"):
+        outcome, said = hearsay(rail, ran["name"], said)
+    # A result that we did not sign may be our own refusal, stripped by a client, or a host's word that it never ran.
+    doubted = undone or result.status == "error" or not (mark or rail.preview(call, context).proceed)
+    rail.adopt(call, context, "unknown" if doubted or outcome != "ran" else "ran", said)
 
 
 def _past(messages: Sequence[Any], replies: Sequence[int]) -> tuple[list[Past], set[str | None]]:
