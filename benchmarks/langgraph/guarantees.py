@@ -1,7 +1,6 @@
 """Runs in full the trials that the adapter's tests only sample. It stops at the first broken guarantee.
 
-    python benchmarks/langgraph/guarantees.py confirmations [--runs 200]
-    python benchmarks/langgraph/guarantees.py crashes [--stores sqlite postgres]
+    python benchmarks/langgraph/guarantees.py [confirmations | crashes] [--runs 200] [--stores sqlite postgres]
 
 It needs the adapter's test dependencies and pytest, and for `postgres` the server's programs.
 """
@@ -52,8 +51,10 @@ def crashes(options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Try the LangGraph adapter's guarantees.")
-    parser.add_argument("trial", choices=["confirmations", "crashes"])
+    parser.add_argument("trial", nargs="?", choices=["confirmations", "crashes"], help="default: both")
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--stores", nargs="+", choices=["sqlite", "postgres"], default=["sqlite", "postgres"])
     given = parser.parse_args()
-    {"confirmations": confirmations, "crashes": crashes}[given.trial](given)
+    for trial in (confirmations, crashes):
+        if given.trial in (None, trial.__name__):
+            trial(given)
