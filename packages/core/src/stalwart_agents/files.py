@@ -44,6 +44,8 @@ def read_text(path: StrPath, error: type[InputError] = InputError) -> str:
     except UnicodeDecodeError as cause:
         line = cause.object.count(b"\n", 0, cause.start) + 1
         raise error("is not UTF-8 text: save it as UTF-8", Location(str(path), line)) from None
+    except ValueError:
+        raise error("is not a path: give the name of a file", Location(ascii(str(path)))) from None
     except OSError as cause:
         raise error(f"cannot be read ({cause.strerror}): check the path", Location(str(path))) from None
 
@@ -196,52 +198,54 @@ class _Reader:
                 root = next(self.events)
                 yield self.node(root, type(root).__name__, 0)
 
-    def children(self, depth: int) -> list[Node]:
-        children = []
-        for event in self.events:
-            if (kind := type(event).__name__) in ("MappingEndEvent", "SequenceEndEvent"):
-                break
-            children.append(self.node(event, kind, depth))
-        return children
-
     def node(self, event: Any, kind: str, depth: int) -> Node:
         mark = event.start_mark
         node = Node(None, Location(self.file, mark.line + 1, mark.column + 1), self.error)
-        if depth > MAX_DEPTH:
-            node.fail(f"is nested more than {MAX_DEPTH} levels deep")
         if kind == "AliasEvent":
-            if event.anchor not in self.anchors:
-                node.fail(f'`*{event.anchor}` is a YAML alias with no anchor: quote a glob, as in "*{event.anchor}"')
-            anchored = self.anchors[event.anchor]
-            if depth + anchored.height > MAX_DEPTH:
-                node.fail(f"is nested more than {MAX_DEPTH} levels deep, counting aliases")
-            alias = copy(anchored)
-            alias.at = alias.key_at = node.at
-            return alias
-        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            return self.alias(node, event.anchor, depth)
+        if event.tag and event.tag != "tag:yaml.org,2002:str":
             node.fail(f"`{event.tag}` is a YAML tag, which we do not read: put the value in quotes")
-        if kind == "ScalarEvent":
-            self.scalar(node, event)
-        else:
-            children = self.children(depth + 1)
-            node.size += sum([child.size for child in children])
-            node.height = max([child.height + 1 for child in children], default=0)
-            if node.size > MAX_NODES:
-                node.fail(f"holds more than the limit of {MAX_NODES:,} values, counting aliases")
+        if kind != "ScalarEvent":
+            children = self.children(node, depth + 1)
             node.value = children if kind == "SequenceStartEvent" else self.pairs(children)
+        elif event.style or event.tag:
+            node.value = node.typed = event.value
+            if event.style in ("|", ">"):
+                node.at = Location(self.file, mark.line + 2)
+            elif event.style:
+                node.at = Location(self.file, mark.line + 1, mark.column + 2)
+        else:
+            node.typed = text = event.value
+            node.bare = True
+            is_number = text[-1:].isdigit() and _NUMBER.fullmatch(text)
+            node.value = exact(Decimal(text)) if is_number else _WORDS.get(text.lower(), text)
         if event.anchor:
             self.anchors[event.anchor] = node
         return node
 
-    def scalar(self, node: Node, event: Any) -> None:
-        node.value = node.typed = text = event.value
-        if event.style in ("|", ">"):
-            node.at = Location(self.file, event.start_mark.line + 2)
-        elif event.style:
-            node.at = Location(self.file, node.at.line, event.start_mark.column + 2)
-        elif not event.tag:
-            node.bare = True
-            node.value = exact(Decimal(text)) if _NUMBER.fullmatch(text) else _WORDS.get(text.lower(), text)
+    def alias(self, place: Node, name: str, depth: int) -> Node:
+        if name not in self.anchors:
+            place.fail(f'`*{name}` is a YAML alias with no anchor: quote a glob, as in "*{name}"')
+        alias = copy(self.anchors[name])
+        if depth + alias.height > MAX_DEPTH:
+            place.fail(f"is nested more than {MAX_DEPTH} levels deep, counting aliases")
+        alias.at = alias.key_at = place.at
+        return alias
+
+    def children(self, parent: Node, depth: int) -> list[Node]:
+        children = []
+        for event in self.events:
+            if (kind := type(event).__name__) in ("MappingEndEvent", "SequenceEndEvent"):
+                break
+            if depth > MAX_DEPTH:
+                parent.fail(f"is nested more than {MAX_DEPTH} levels deep")
+            children.append(child := self.node(event, kind, depth))
+            parent.size += child.size
+            if child.height >= parent.height:
+                parent.height = child.height + 1
+        if parent.size > MAX_NODES:
+            parent.fail(f"holds more than the limit of {MAX_NODES:,} values, counting aliases")
+        return children
 
     def pairs(self, children: list[Node]) -> dict[str, Node]:
         entries: dict[str, Node] = {}

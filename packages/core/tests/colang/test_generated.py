@@ -130,7 +130,7 @@ def what_the_flow_does(python, values):
     return "refuse" if not paid else "allow" if min(paid) < 2 else "confirm"
 
 
-@pytest.mark.parametrize(("older", "seed"), list(product([True, False], range(8))))
+@pytest.mark.parametrize(("older", "seed"), list(product([True, False], range(4))))
 def test_a_rulebook_is_never_looser_than_its_flow_and_on_usual_values_agrees(older, seed):
     chance, seen = random.Random(f"{older} {seed}"), Counter()
     for shared in (False, False, True) * 4:

@@ -7,6 +7,8 @@ import pytest
 from stalwart_agents import Guardrail
 from stalwart_agents.cli import main
 from stalwart_agents.errors import RuleSheetError
+from stalwart_agents.rules import colang
+from stalwart_agents.rules.colang import conditions, paths
 from stalwart_agents.rules.saved import save_sheet
 
 
@@ -183,10 +185,24 @@ def test_what_cannot_be_enforced_is_an_error_with_its_line(rail, lines, line, wo
     assert caught.value.line == line
 
 
-def test_a_chain_of_flows_past_the_limit_is_an_error(rail):
-    chain = "".join(f"define subflow s{n}\n  do s{n + 1}\n" for n in range(600))
-    with pytest.raises(RuleSheetError, match="60 deep"):
-        rail(flow("do s0", "execute transfer_funds") + chain)
+@pytest.mark.parametrize(
+    ("module", "limit"),
+    [
+        (colang, "MAX_CHARACTERS"),
+        (paths, "MAX_STEPS"),
+        (paths, "MAX_SIZE"),
+        (paths, "MAX_CALLS"),
+        (conditions, "MAX_PARTS"),
+    ],
+)
+def test_a_policy_past_a_limit_is_an_error(rail, monkeypatch, module, limit):
+    text = (
+        flow("do a", "execute transfer_funds") + "define subflow a\n  do b\ndefine subflow b\n  if $x > 1\n    stop\n"
+    )
+    rail(text)
+    monkeypatch.setattr(module, limit, 0)
+    with pytest.raises(RuleSheetError, match=r"too many|than"):
+        rail(text)
 
 
 def test_a_list_takes_one_policy_and_one_sheet(rail):

@@ -204,13 +204,9 @@ class Writer:
 
     def _field(self, whole: ast.expr, name: str, *, flag: bool, optional: bool) -> Expr:
         """Read a field. As in NeMo, the whole must be there, and `.name` gives None for a field that is not."""
-        value = self._value(whole, flag=flag)
-        of = value.operands[0] if isinstance(value, tree.Call) and value.function == "get" else value
-        of = (
-            of.then.operands[0]
-            if isinstance(of, tree.Choice) and isinstance(of.then, tree.Call) and of.then.function == "get"
-            else of
-        )
+        match of := self._value(whole, flag=flag):
+            case tree.Call("get", (path, _)) | tree.Choice(tree.Call("has"), tree.Call("get", (path, _)), tree.Field()):
+                of = path
         if not isinstance(of, tree.HostFact | tree.Argument | tree.Field):
             self._fail(f"`{text_of(whole)[:60]}` has no field `{name}` here")
         field = tree.Field(of, name)

@@ -148,7 +148,8 @@ class _Translator:
             if other not in self._rails and (self.program.version == "2.x" or self._ranks_above(other, flow)):
                 # What the winning flow says takes the place of what this one would have done.
                 spoken = [each for each in paths.reached if each.spec.kind == "bot" and each.state.waits < 2]
-                acts = [each.state.way for each in paths.reached if each.spec[:2] == reach.spec[:2]]
+                # In 2.x no flow ranks above another, so two that both speak and act must not shut each other out.
+                acts = self.program.version == "2.x" and any(each.spec[:2] == reach.spec[:2] for each in paths.reached)
                 ways += [] if acts else [(False, each.state.way) for each in spoken]
 
         def written(names: Mapping[str, str]) -> Expr:
