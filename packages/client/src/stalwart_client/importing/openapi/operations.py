@@ -168,15 +168,16 @@ class Operations:
     def _add_fields(
         self, operation: Operation, fields: dict[str, Any], required: list[str], encodings: dict[str, Any]
     ) -> None:
-        names = {}
+        names, is_required = {}, set(required).__contains__
         for name, schema in fields.items():
             place = _place("field", name, mapping(encodings.get(name), "an encoding"), _STYLES["query"])
             if essence(operation.media) == MULTIPART and self._is_file(schema):
                 place = place._replace(style="file")
-            names[name] = operation.add(place, schema, required=operation.needs_body and name in required)
+            names[name] = operation.add(place, schema, required=operation.needs_body and is_required(name))
         if required and not operation.needs_body:  # It may be left out, but not sent in part.
             needed = [names[name] for name in required]
-            operation.schema["dependentRequired"] = dict.fromkeys(names.values(), needed)
+            # The first of them needs all the others, so a short list is enough for the rest.
+            operation.schema["dependentRequired"] = dict.fromkeys(names.values(), needed[:20]) | {needed[0]: needed}
 
     def _is_file(self, schema: object) -> bool:
         parts = [each for part in self.schemas.parts(schema) for each in (part, *self.schemas.parts(part.get("items")))]

@@ -1,8 +1,10 @@
 """Keeps a value in a path from leading to another operation, which was not the one checked."""
 
+import glob
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from itertools import compress
 
 from stalwart_client.importing.openapi.operations import PLACEHOLDER
@@ -42,8 +44,9 @@ def _segments(path: str) -> list[str]:
 
 
 def _matches(template: str, segments: list[str]) -> bool:
-    fixed = PLACEHOLDER.split("/".join(_segments(template)))[::2]
-    return bool(re.fullmatch("[^/]+".join(map(re.escape, fixed)), "/".join(segments)))
+    # Unlike a plain regular expression, a glob takes no longer than the text, however many placeholders it has.
+    globs = ("?*".join(map(glob.escape, PLACEHOLDER.split(each)[::2])) for each in _segments(template))
+    return all(map(fnmatchcase, segments, globs))
 
 
 def _literal(template: str) -> int:

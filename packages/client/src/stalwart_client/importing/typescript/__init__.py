@@ -97,6 +97,7 @@ def _schema(declared: Declared, types: Types) -> Schema:
         raise Unusable("it is not a function with its parameters in brackets: write `function name(a: string)`")
     if parameters.find(kind="ERROR") or any(each.kind() == "ERROR" for each in function.children()):
         raise Unusable("it has a syntax error: mend it")
+    types.begin_tool()
     context = types.bind(function, declared.scope, [])
     given = [(each, doc) for each, doc in documented(parameters) if field(each, "pattern").text() != "this"]
     whole = types.algebra.extended(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
 
-from stalwart_agents.errors import CatalogueError
+from stalwart_agents.errors import CatalogueError, Location
 from stalwart_agents.files import read_text
 from stalwart_client.importing.definitions import Unusable
 from stalwart_client.importing.typescript.syntax import Doc, documented, has, parts, value_of
@@ -115,7 +115,10 @@ class Project:
     def scope(self, file: Path) -> Scope:
         if (key := file.resolve()) not in self._scopes:
             language = "tsx" if file.suffix.lower() == ".tsx" else "typescript"
-            self._scopes[key] = Scope(file, SgRoot(read_text(file, CatalogueError), language).root())
+            try:
+                self._scopes[key] = Scope(file, SgRoot(read_text(file, CatalogueError), language).root())
+            except RecursionError:
+                raise CatalogueError("has namespaces nested too deeply: flatten them", Location(str(file))) from None
         return self._scopes[key]
 
     def find(self, scope: Scope, path: Sequence[str], kinds: Collection[str]) -> list[Declared]:

@@ -23,6 +23,8 @@ from stalwart_client.importing.typescript.syntax import (
 
 #: A generic type that passes itself ever larger arguments stops here.
 MAX_ARGUMENT_BYTES = 10_000
+#: How many values one type may come to, and how many types one tool may work out. Nesting multiplies both.
+MAX_SIZE = 50_000
 
 _PLAIN: dict[str, Schema] = {
     **{name: {"type": name} for name in ("string", "number", "boolean", "object", "null")},
@@ -76,8 +78,29 @@ class Types:
     def __init__(self, project: Project) -> None:
         self._project = project
         self.algebra = Algebra()
+        self.begin_tool()
+
+    def begin_tool(self) -> None:
+        self._steps = 0
+        #: By the identity of a value, which is kept so that no other takes that.
+        self._sizes: dict[int, tuple[object, int]] = {}
 
     def schema(self, node: SgNode, context: Context) -> Schema:
+        schema = self._schema(node, context)
+        self._steps += 1
+        if max(self._steps, self._size(schema)) > MAX_SIZE:
+            raise Unusable(f"its types multiply to over {MAX_SIZE:,} parts: give the inner ones names, as interfaces")
+        return schema
+
+    def _size(self, value: object) -> int:
+        if not isinstance(value, dict | list):
+            return 1
+        if id(value) not in self._sizes:
+            inside = value.values() if isinstance(value, dict) else value
+            self._sizes[id(value)] = value, 1 + sum(map(self._size, inside))
+        return self._sizes[id(value)][1]
+
+    def _schema(self, node: SgNode, context: Context) -> Schema:
         kind, inner = node.kind(), parts(node)
         if kind in _TRANSPARENT or kind.endswith("type_annotation"):
             return self.schema(inner[0], context)
