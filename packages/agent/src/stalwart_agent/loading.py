@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stalwart_agent.declared import LIMITS, MAX_STEPS, ON_UNREAD, PERIODS, PRIVILEGES, AgentFile, Member, Store
-from stalwart_agent.sources import Sources, at_line, existing, expanded
+from stalwart_agent.sources import Sources, at_line, existing, expanded, located
 from stalwart_agent.tools import catalogue_of
 from stalwart_agents import AgentFileError, InputError, UsageError, files
 from stalwart_agents.errors import did_you_mean
@@ -196,7 +196,7 @@ def _rulebook(node: Node, folder: Path) -> RuleSource:
 def _storage(node: Node, folder: Path, needed: bool) -> str:
     url = expanded(node, "`storage`", needed=needed)
     if url.startswith(_SQLITE):
-        return f"{_SQLITE}{folder / Path(url.removeprefix(_SQLITE)).expanduser()}"
+        return f"{_SQLITE}{located(url.removeprefix(_SQLITE), folder)}"
     if not url.startswith(("postgres://", "postgresql://", "${")):
         node.fail("`storage` must be sqlite:///runs.db or postgres://user:password@host/database")
     return url

@@ -42,8 +42,12 @@ def at_line(at: Location) -> Iterator[None]:
         raise AgentFileError(str(cause), at) from None
 
 
+def located(name: str, folder: Path) -> Path:
+    return folder / os.path.expanduser(name)  # noqa: PTH111 - unlike `Path.expanduser`, it raises for no name
+
+
 def existing(node: Node, folder: Path) -> Path:
-    path = folder / Path(node.text("a file's name").strip()).expanduser()
+    path = located(node.text("a file's name").strip(), folder)
     if not os.path.exists(path):  # noqa: PTH110 - unlike `Path.exists`, it raises for no name
         node.fail(f"there is no file {path}: give its path from the folder of agent.yaml")
     return path
@@ -120,7 +124,7 @@ class Sources:
             self.opened.append(source)
             receipts = "receipts" in keys and keys["receipts"].flag("`receipts`")
             found = {tool.name: from_source(tool, node.at.line, receipts=receipts) for tool in source.tools}
-            catalogue_of(found)
+            catalogue_of({name: tool for name, tool in found.items() if tool.words})  # A wrong word raises here.
         for skipped in source.skipped:
             problem = f"`{skipped.name}` of {skipped.at} cannot be a tool: {skipped.reason}"
             if skipped.name in self._wanted:

@@ -38,7 +38,8 @@ class Team:
         self.voice = Voice(rail.catalogue, declared.replies)
         #: The tools that a turn can reach.
         self.visible = {name: declared.tools[name] for agent in self.agents.values() for name in agent.tools}
-        self.listener = Listener(entry, catalogue_of(self.visible), self.voice.language)
+        heard = rail.catalogue if list(self.visible) == list(declared.tools) else catalogue_of(self.visible)
+        self.listener = Listener(entry, heard, self.voice.language)
         self._models = {name: Model(each.words["model"]) for name, each in self.agents.items() if "model" in each.words}
         self._counts_usage = any(bound.rule.budget for bound in rail.policy.rules)
         self._answers = dict(declared.answers or {})
