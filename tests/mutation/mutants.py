@@ -169,7 +169,7 @@ class Unit:
         places = {node: place for place, node in enumerate(nodes)}
         for old, new, seen in (fault for node in nodes for fault in _faults(node)):
             name = f"{self.name}  {_brief(old)} -> {_brief(new)}"
-            if isinstance(old, ast.Constant) and isinstance(old.value, str):
+            if isinstance(old, ast.Constant) and type(old.value) is type(new.value) is str:
                 same = sum(1 for _ in takewhile(bool, map(str.__eq__, old.value, new.value)))
                 start = max(same - 12, 0)
                 name = f"{self.name}  {old.value[start : same + 12]!r} -> {new.value[start : same + 12]!r}"
