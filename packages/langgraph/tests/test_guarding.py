@@ -136,6 +136,7 @@ def test_mistakes_in_the_set_up_are_told_at_once(bank, tmp_path):
         (UsageError, "`Guardrail` itself", (Guardrail(bank.tools),), {"rules": []}),
         (UsageError, "shadow", (), {"mode": "shadwo"}),
         (UsageError, "comes from the thread", (), {"context": {"session": "s"}}),
+        (UsageError, "did you mean `user`", (), {"context": {"user_id": "u"}}),
     ]:
         with pytest.raises(error, match=words):
             StalwartMiddleware(*arguments, **options)

@@ -9,7 +9,7 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolRuntime
 
 from stalwart_agents import Guardrail, UsageError
-from stalwart_agents.guardrails.adapting import load_sheet, require_one
+from stalwart_agents.guardrails.adapting import CONTEXT_KEYS, did_you_mean, load_sheet, require_one
 from stalwart_langgraph.messages import messages_in
 from stalwart_langgraph.place import Place
 from stalwart_langgraph.steps import Steps
@@ -110,7 +110,9 @@ class Guard:
 def _checked(context: object) -> Mapping[str, Any]:
     if not isinstance(context, Mapping):
         raise UsageError('`context` must be, or plainly return, a mapping such as {"user": …, "facts": {…}}')
-    for key in _OURS:
-        if key in context:
+    for key in context:
+        if key in _OURS:
             raise UsageError(f"`context` cannot set `{key}`: it comes from the thread")
+        if key not in CONTEXT_KEYS:
+            raise UsageError(f"`context` has no key `{key}`: {did_you_mean(str(key), CONTEXT_KEYS, 'remove it')}")
     return context
