@@ -1,15 +1,15 @@
 """The code checks beside Bandit, on installed packages: `python benchmarks/code/beside_bandit.py [PACKAGE…]`.
 
-Each runs as a fresh process on the same files, and is charged its CPU time. Bandit runs only its tests for the same
-faults. The target is twice its speed. Every finding is printed, to be read.
+Each runs as a fresh process on the same files, and is charged the least CPU time of five. Bandit runs only its tests for
+the same faults. The target is twice its speed. Every finding is printed, to be read.
 """
 
 import json
-import os
 import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from resource import RUSAGE_CHILDREN, getrusage
 
 # Passwords, TLS checks, and shells. Bandit has no test for cleartext addresses or logged secrets.
 SAME_FAULTS = "B105,B106,B107,B323,B501,B602,B604,B605"
@@ -22,12 +22,11 @@ for each in hunt.findings + hunt.undecided:
 
 
 def timed(*arguments: str) -> tuple[float, str]:
-    before = os.times()
+    before = sum(getrusage(RUSAGE_CHILDREN)[:2])
     run = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=False)
-    after = os.times()
     if run.returncode and not run.stdout:
         sys.exit(run.stderr)
-    return after.children_user + after.children_system - before.children_user - before.children_system, run.stdout
+    return sum(getrusage(RUSAGE_CHILDREN)[:2]) - before, run.stdout
 
 
 def main(packages: list[str]) -> int:
@@ -37,8 +36,9 @@ def main(packages: list[str]) -> int:
         if not spec or not spec.origin:
             sys.exit(f"install {package}")
         files = sorted(map(str, Path(spec.origin).parent.rglob("*.py")))
-        ours, found = timed("-c", OURS, *files)
-        theirs, report = timed("-m", "bandit", "-q", "-f", "json", "--ignore-nosec", "-t", SAME_FAULTS, *files)
+        bandit = ("-m", "bandit", "-q", "-f", "json", "--ignore-nosec", "-t", SAME_FAULTS)
+        runs = [(timed("-c", OURS, *files), timed(*bandit, *files)) for _ in range(5)]
+        (ours, found), (theirs, report) = map(min, zip(*runs, strict=True))
         flagged = json.loads(report)["results"]
         ratios.append(theirs / ours)
         print(f"{package}: {len(files)} files, {ratios[-1]:.1f} times Bandit's speed")

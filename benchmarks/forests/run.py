@@ -1,11 +1,11 @@
 """Puts the same queries about forests to Stalwart, to Veritas and to a HiGHS MILP.
 
-    python benchmarks/forests/run.py [--models cancer digits] [--sizes small] [--peers veritas] [--seed 1]
+    python benchmarks/forests/run.py [--models cancer digits] [--sizes small] [--peers veritas highs] [--seed 1]
 
 Targets: we decide every query that a peer decides, never disagree, and take at most half of Veritas's time.
 Times are CPU seconds, and an undecided query counts as the whole limit. Ours are shown twice: for the search with the
 check of its counterexample, as the peers' are, and with reading the model from its file again for every query.
-A whole run takes about 6 minutes, most of it the peers' time limits. With `--peers veritas` it takes under 3.
+Most of a run is the peers' time limits. HiGHS is asked only where it is named, since it adds some minutes.
 """
 
 import argparse
@@ -49,7 +49,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS)[:4])
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
-    parser.add_argument("--peers", nargs="*", choices=["veritas", "highs"], default=["veritas", "highs"])
+    parser.add_argument("--peers", nargs="*", choices=["veritas", "highs"], default=["veritas"])
     parser.add_argument("--seed", type=int, default=100)
     parser.add_argument("--seconds", type=float, default=3, help="the limit for one query")
     parser.add_argument("--focal", type=float, default=0.2, help="for Veritas: 0.2 did best of 0.2, 0.5 and 0.8")

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from inspect import unwrap
 from types import CodeType, FunctionType, MethodType
 from typing import Any
@@ -79,6 +80,7 @@ class Reader:
             raise UsageError(f"pass an agent, or what `builder.compile()` gave, not a {type(app).__name__}")
         self.declared = tool_nodes or {}
         self._reaches: dict[int, tuple[object, Reach]] = {}
+        self._code = cache(Code)  # Nodes and tools share most of their helpers.
         self._by_function: dict[object, str] = {}
         self._by_name: set[str] = set()
         held = {name: tool for part in self._parts((app,)) for name, tool in part.tools.items()}
@@ -164,7 +166,7 @@ class Reader:
         function = function_of(branch.path)
         function = getattr(function, "__func__", function)
         if isinstance(function, FunctionType) and not hasattr(function, "__wrapped__"):
-            return list(Code(function).answers())
+            return list(self._code(function).answers())
         return [ANY]
 
     def asks_a_model(self, branch: BranchSpec) -> bool:
@@ -183,7 +185,7 @@ class Reader:
     def _reach(self, thing: object, roots: Iterable[object] | None = None) -> Reach:
         key = -id(thing) if roots is None else id(thing)
         if key not in self._reaches:
-            self._reaches[key] = thing, Reach([thing] if roots is None else roots)
+            self._reaches[key] = thing, Reach([thing] if roots is None else roots, self._code)
         return self._reaches[key][1]
 
     def _called(self, reach: Reach, *, told: bool) -> dict[str, BaseTool]:

@@ -4,7 +4,7 @@ import gc
 import re
 import sys
 import sysconfig
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from enum import Enum
@@ -40,12 +40,19 @@ _ATOMS = {str, bytes, int, float, bool, type(None)}
 
 
 class Reach:
-    """Follows wrappers, closures, globals and containers, and on any object each attribute that the code names."""
+    """Follows wrappers, closures, globals and containers, and on any object each attribute that the code names.
+
+    `read` reads each of the user's functions that it comes to. With none, it stops at them.
+    """
 
     def __init__(
-        self, roots: Iterable[object], names: Iterable[str] = (), holders: Iterable[object] = (), *, enter: bool = True
+        self,
+        roots: Iterable[object],
+        read: Callable[[FunctionType], Code] | None,
+        names: Iterable[str] = (),
+        holders: Iterable[object] = (),
     ) -> None:
-        self._roots, self._enter = list(roots), enter
+        self._roots, self._read = list(roots), read
         self.names = set(names)
         #: The user's own functions, nearest first.
         self.codes: list[Code] = []
@@ -73,11 +80,11 @@ class Reach:
             if code.receivers is None:
                 return True
             for names in code.receivers:
-                run = Reach(code.values(names), names, self._holders)
+                run = Reach(code.values(names), self._read, names, self._holders)
                 # What is not there yet may be anything that it has hold of.
                 if run.of(BaseTool) or not run.of(object):
                     return True
-        return bool(Reach(self._roots, enter=False).of(BaseTool))
+        return bool(Reach(self._roots, None).of(BaseTool))
 
     def jumps(self, *, out: bool) -> Iterator[str]:
         """Give the nodes that it may send the run to: in its own graph, or `out` in the one around that."""
@@ -133,8 +140,8 @@ class Reach:
             # A library's closure holds the user's hooks. `create_agent`'s holds the tools too, to tell its model.
             held = (value for name, value in closure_of(function).items() if not _OF_OTHER_NODES.search(name))
             yield from (each for each in held if not issubclass(type(each), ToolNode | BaseTool | list | dict))
-        elif self._enter:
-            self.codes.append(code := Code(function, given))
+        elif self._read:
+            self.codes.append(code := Code(function, given) if given else self._read(function))
             self.names |= code.names
             self._looked |= code.looked
             yield from (*code.values(code.used), *_own_objects(code.values(code.looked)))

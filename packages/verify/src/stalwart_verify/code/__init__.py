@@ -1,7 +1,7 @@
 """Checks the tools' own code, and the packages that it depends on.
 
-`files` chooses what to read. `syntax` and `flow` give one view of four languages, in which `secrets`, `shell` and
-`network` look for what `rules.yaml` lists. `dependencies` holds a lock file against OSV's advisories.
+`files` chooses what to read. `syntax`, `names` and `flow` give one view of four languages, in which `secrets`, `shell`
+and `network` look for what `rules.yaml` lists. `dependencies` holds a lock file against OSV's advisories.
 """
 
 from typing import TYPE_CHECKING

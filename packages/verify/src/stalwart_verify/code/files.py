@@ -10,7 +10,7 @@ from pathlib import Path
 from stalwart_agents.errors import InputError
 from stalwart_agents.files import StrPath, read_text
 from stalwart_verify.code import syntax
-from stalwart_verify.code.flow import Source
+from stalwart_verify.code.names import Names
 
 _OTHERS = {"node_modules", "bower_components", "site-packages", "vendor", "_vendor", "third_party", "__pycache__"}
 _TESTS = {"test", "tests", "__tests__", "__mocks__", "testdata"}
@@ -49,23 +49,23 @@ def local_imports(module: StrPath, *, root: StrPath | None = None) -> list[Path]
     roots = [Path(module).parent, *([Path(root)] if root is not None else [])]
     for file in files:
         with suppress(InputError, RecursionError):
-            for each in imported_files(file, Source(read_text(file), language_of(file) or "python"), roots):
+            for each in imported_files(file, Names(read_text(file), language_of(file) or "python"), roots):
                 if found.setdefault(each.resolve(), each) is each:
                     files.append(each)
     return files
 
 
-def imported_files(file: Path, source: Source, roots: list[Path]) -> Iterator[Path]:
+def imported_files(file: Path, source: Names, roots: list[Path]) -> Iterator[Path]:
     candidates = _python_files(file, source, roots) if source.language == "python" else _script_files(file, source)
     return (Path(os.path.normpath(each)) for each in dict.fromkeys(candidates) if os.path.isfile(each))  # noqa: PTH113
 
 
-def _loaded(source: Source) -> list[str]:
+def _loaded(source: Names) -> list[str]:
     """Give the modules that are loaded by a call, such as `require`."""
     return [source.name(call) for callee, call in source.calls if callee in syntax.LOADERS]
 
 
-def _python_files(file: Path, source: Source, roots: list[Path]) -> Iterator[StrPath]:
+def _python_files(file: Path, source: Names, roots: list[Path]) -> Iterator[StrPath]:
     top = file.parent
     while (top / "__init__.py").is_file() and top.resolve() != top.resolve().parent:
         yield top / "__init__.py"
@@ -91,7 +91,7 @@ def _modules(folder: str, names: list[list[str]]) -> Iterator[str]:
             yield from _modules(f"{folder}/{first}", [parts[1:] for parts in names if parts[:1] == [first]])
 
 
-def _script_files(file: Path, source: Source) -> Iterator[Path]:
+def _script_files(file: Path, source: Names) -> Iterator[Path]:
     statements = source.nodes(["import_statement", "export_statement"])
     for name in [syntax.label(path) for each in statements if (path := each.field("source"))] + _loaded(source):
         if name.startswith(".") and "node_modules" not in name:

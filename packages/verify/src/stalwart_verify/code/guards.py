@@ -6,7 +6,7 @@ from itertools import pairwise
 from ast_grep_py import SgNode
 
 from stalwart_verify.code import syntax
-from stalwart_verify.code.flow import Source, start
+from stalwart_verify.code.names import Names, start
 from stalwart_verify.code.rules import LONGEST
 from stalwart_verify.code.syntax import bare, function_of, inner, label, positional
 
@@ -31,7 +31,7 @@ _CASE = re.compile(r"""case\s*(?:["'][^"']*["'][\s,|]*)+:""")
 
 
 class Tests:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Names) -> None:
         self._source = source
         self._refusals: dict[SgNode, dict[str, list[int]]] = {}
 

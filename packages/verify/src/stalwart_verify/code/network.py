@@ -40,6 +40,13 @@ def _is_served(source: Source, node: SgNode) -> bool:
     return bool(sides) and sides <= {"PROTOCOL_TLS_SERVER", "CLIENT_AUTH"}
 
 
+def _is_for_server(source: Source, name: str, setting: SgNode) -> bool:
+    """A parameter's default is for whatever the parameter is given to."""
+    is_default = setting.kind() in syntax.DEFAULTS
+    uses = source.scope(setting).find_all(kind="identifier", regex=f"^{name}$")[1:] if is_default else []
+    return all(_is_served(source, each) for each in uses or [setting])
+
+
 def tls_off(source: Source) -> Iterator[Fault]:
     def sets(name: str, value: SgNode, rules: str) -> bool:
         values = source.values(value)
@@ -51,17 +58,9 @@ def tls_off(source: Source) -> Iterator[Fault]:
         # An object's own field of this name configures nothing by itself.
         if not _TLS_NAMES.search(name) or target.text() in ("self.check_hostname", "self.verify_mode"):
             continue
-        if name.endswith(("cert_reqs", "verify_mode")):
-            # A parameter's default is for whatever the parameter is given to.
-            uses = (
-                source.scope(node).find_all(kind="identifier", regex=f"^{name}$")
-                if node.kind() in syntax.DEFAULTS
-                else []
-            )
-            if all(_is_served(source, each) for each in uses[1:] or [node]):
-                continue
         on_client = target.kind() in syntax.MEMBERS and listed(source.name(inner(target)[0]), "tls_clients")
-        if sets(name, value, "tls_off") or (on_client and sets(name, value, "tls_off_in_client")):
+        is_off = sets(name, value, "tls_off") or (on_client and sets(name, value, "tls_off_in_client"))
+        if is_off and not (name.endswith(("cert_reqs", "verify_mode")) and _is_for_server(source, name, node)):
             found.append((label(target), node))
     for callee, call in source.calls:
         if listed(callee, "tls_off_calls"):

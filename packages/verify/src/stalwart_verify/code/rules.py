@@ -12,7 +12,7 @@ from ast_grep_py import SgNode
 _DATA: dict[str, Any] = yaml.load(Path(__file__).with_name("rules.yaml").read_bytes(), Loader=yaml.CSafeLoader)
 #: The `severity` and `cure` of each rule.
 RULES: dict[str, Any] = _DATA["rules"]
-FORMATS = {what: re.compile(form) for what, form in _DATA["formats"].items()}
+FORMATS = [(what, re.compile(form)) for what, forms in _DATA["formats"].items() for form in forms]
 #: No name, callee or credential is longer; it bounds the time that a pattern can take.
 LONGEST = 300
 

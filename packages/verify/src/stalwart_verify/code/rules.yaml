@@ -19,19 +19,19 @@ rules:
     severity: medium
     cure: Use the encrypted scheme, such as https.
 
-# Credentials that are known by their form, wherever they stand.
+# Credentials that are known by their form, wherever they stand. A form that opens with fixed text is found fastest.
 formats:
-  an AWS access key: '(?:AKIA|ASIA)[A-Z2-7]{16}\b'
-  a GitHub token: 'gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{60,}'
-  a GitLab token: 'glpat-[\w-]{20,}'
-  a Google key: 'AIza[\w-]{35}|GOCSPX-[\w-]{28}'
-  a Hugging Face token: 'hf_[A-Za-z]{34}\b'
-  a model provider's key: 'sk-(?:ant|proj|svcacct|admin|or)-[\w-]{32,}|sk-[A-Za-z0-9]{32,}|gsk_[A-Za-z0-9]{48,}'
-  a package registry's token: 'npm_[A-Za-z0-9]{36}\b|pypi-AgE[\w-]{50,}'
-  a private key: '-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\\[rn]|[\s"''`+,]){1,200}[A-Za-z0-9+/]{40,}'
-  a SendGrid key: 'SG\.[\w-]{22}\.[\w-]{43}'
-  a Slack token: 'xox[abprs]-\d{6,}-[A-Za-z0-9-]{16,}|hooks\.slack\.com/services/T\w{8,12}/B\w{8,12}/\w{24}'
-  a Stripe key: '[sr]k_live_[A-Za-z0-9]{20,}|whsec_[A-Za-z0-9]{32,}'
+  an AWS access key: ['(?:AKIA|ASIA)[A-Z2-7]{16}\b']
+  a GitHub token: ['gh[pousr]_[A-Za-z0-9]{36,}', 'github_pat_\w{60,}']
+  a GitLab token: ['glpat-[\w-]{20,}']
+  a Google key: ['AIza[\w-]{35}', 'GOCSPX-[\w-]{28}']
+  a Hugging Face token: ['hf_[A-Za-z]{34}\b']
+  a model provider's key: ['sk-(?:ant|proj|svcacct|admin|or)-[\w-]{32,}', 'sk-[A-Za-z0-9]{32,}', 'gsk_[A-Za-z0-9]{48,}']
+  a package registry's token: ['npm_[A-Za-z0-9]{36}\b', 'pypi-AgE[\w-]{50,}']
+  a private key: ['-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\\[rn]|[\s"''`+,]){1,200}[A-Za-z0-9+/]{40,}']
+  a SendGrid key: ['SG\.[\w-]{22}\.[\w-]{43}']
+  a Slack token: ['xox[abprs]-\d{6,}-[A-Za-z0-9-]{16,}', 'hooks\.slack\.com/services/T\w{8,12}/B\w{8,12}/\w{24}']
+  a Stripe key: ['sk_live_[A-Za-z0-9]{20,}', 'rk_live_[A-Za-z0-9]{20,}', 'whsec_[A-Za-z0-9]{32,}']
 
 lists:
   # ---- Secrets

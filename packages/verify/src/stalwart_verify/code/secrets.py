@@ -44,7 +44,7 @@ def _is_secret(name: str, *more: str) -> bool:
 
 def known_credentials(text: str) -> Iterator[tuple[int, str]]:
     """Give the offset and the kind of each credential that is known by its form, in comments too."""
-    for what, form in FORMATS.items():
+    for what, form in FORMATS:
         for match in form.finditer(text):
             in_word = match.start() and text[match.start() - 1].isalnum() and text[match.start() - 2] != "\\"
             if not in_word and len(set(match[0][-16:])) > 5 and not re.search("(?i)example|xxxxx|your", match[0]):

@@ -8,8 +8,9 @@ from functools import cache, cached_property
 from ast_grep_py import SgNode
 
 from stalwart_verify.code import syntax
-from stalwart_verify.code.flow import Binding, Source, start, trace
+from stalwart_verify.code.flow import Source, trace
 from stalwart_verify.code.guards import Tests
+from stalwart_verify.code.names import Binding, start
 from stalwart_verify.code.rules import Fault, listed
 from stalwart_verify.code.syntax import arguments, function_of, inner, label, positional, receiver
 from stalwart_verify.code.types import Types

@@ -6,7 +6,7 @@ from functools import cached_property
 from ast_grep_py import SgNode
 
 from stalwart_verify.code import syntax
-from stalwart_verify.code.flow import Binding, Source
+from stalwart_verify.code.names import Binding, Names
 from stalwart_verify.code.rules import listed
 from stalwart_verify.code.syntax import label, text_of
 
@@ -19,7 +19,7 @@ _ZOD = r"\s*:\s*z\s*\.(?:coerce\.)?(?:number|int|boolean|enum|nativeEnum|literal
 class Types:
     """The types that one file declares."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Names) -> None:
         self._source = source
         self._literal = re.compile(r"Literal\[[^\]]*\]" if source.language == "python" else r"\"[^\"]*\"|'[^']*'")
 

@@ -1,12 +1,11 @@
 """Runs Colang 2.x, as `run_to_completion` in NeMo does wherever the outcome is not a matter of chance or of timing."""
 
 import re
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any
 
-from stalwart_agents.rules.colang.linker import OUTPUT_RAILS, hooks, library
+from stalwart_agents.rules.colang.linker import OUTPUT_RAILS, hooks
 from stalwart_agents.rules.colang.program import (
     Abort,
     Assign,
@@ -20,86 +19,17 @@ from stalwart_agents.rules.colang.program import (
     Spec,
     Test,
 )
-from stalwart_verify.colang.candidates import Values
 from stalwart_verify.colang.evaluate import Evaluator, Raises, Reference, Unsure
-from stalwart_verify.colang.machine import Machine, Move, Open, Target
-from stalwart_verify.colang.scopes import Frame, Scopes, local
+from stalwart_verify.colang.machine import Move, Open
+from stalwart_verify.colang.runs_v2 import NOTHING, Member, Runs
 from stalwart_verify.reproduction import Step
 
 #: NeMo stops a turn at 500 events, and makes up to four for each of ours.
 _MAX_EVENTS = 100
-_NOTHING: Any = object()
 _SPEAKING, _IN_PROGRESS = " speaking", "output_rails_in_progress"
 
 
-@dataclass(slots=True, eq=False)
-class _Member:
-    """One spec of the statement at which a flow stands. It is `new`, `starting`, `running`, `done` or `failed`."""
-
-    spec: Spec
-    case: int
-    state: str = "new"
-    arguments: tuple[Any, ...] = ()
-    value: Any = _NOTHING
-    reference: Any = None
-    score: int = 0
-
-
-@dataclass(slots=True, eq=False)
-class _Run:
-    flow: Flow
-    role: str
-    #: The flow that ran it, and which member of that flow's statement it is, for as long as that listens.
-    parent: int | None
-    member: int | None
-    given: dict[str, Any]
-    own: dict[str, Any]
-    place: int = 0
-    declared: frozenset[str] = frozenset()
-    members: list[_Member] = field(default_factory=list)
-    started: bool = False
-    #: How exactly the event that woke it matched. Of two flows that want to act at once, the higher wins.
-    score: int = 0
-    #: Statements that NeMo may not get past again.
-    stuck: frozenset[int] = frozenset()
-
-
-class MachineV2(Machine):
-    def __init__(self, scopes: Scopes, target: Target, values: Values, written: set[str]) -> None:
-        super().__init__(scopes, target, values, written)
-        self._runs: dict[int, _Run] = {}
-        self._mine: set[int] = set()
-        self._count = 0
-        self._starting = False
-        self._main: _Run | None = None
-        #: The last value given to each flow's own variables, and to each name whoever gave it.
-        self._latest: dict[str, Any] = {}
-        self._queue: list[int] = []
-        self._ready: list[tuple[int, _Member]] = []
-        self._touched: dict[str, tuple[set[Hashable], set[Hashable]]] = {}
-
-    def fork(self, choose: Callable[[Sequence[float]], int]) -> Self:
-        twin = super().fork(choose)
-        twin._runs, twin._mine, twin._latest = dict(self._runs), set(), dict(self._latest)
-        twin._queue, twin._ready, twin._touched = [], [], {}
-        return twin
-
-    def _run(self, number: int) -> _Run:
-        """Give a run that can be changed. Until then, forks share it."""
-        if number not in self._mine:
-            run = self._runs[number]
-            self._runs[number] = replace(run, own=dict(run.own), members=[replace(each) for each in run.members])
-            self._mine.add(number)
-        return self._runs[number]
-
-    def state(self) -> Hashable:
-        runs = [
-            (run.flow, run.place, self.shown(run.own), *(each.state for each in run.members))
-            for run in self._runs.values()
-            if run.own or run.place > 1
-        ]
-        return super().state(), len(self._runs), frozenset(runs), self.target.as_if_global and self.shown(self._latest)
-
+class MachineV2(Runs):
     def start(self) -> None:
         if found := [flow for flow in hooks(self.program) if flow.name != OUTPUT_RAILS]:
             self.line = found[0].line
@@ -150,7 +80,7 @@ class MachineV2(Machine):
 
     def _finish_turn(self) -> bool:
         """Run flows, start what they want and deliver its end, until all is quiet. Say if anything started."""
-        pending: list[tuple[list[tuple[int, _Member]], Open | None]] = []
+        pending: list[tuple[list[tuple[int, Member]], Open | None]] = []
         for count in range(_MAX_EVENTS):
             self._drain()
             if ready := [(number, each) for number, each in self._ready if self._is_live(number, each)]:
@@ -177,13 +107,13 @@ class MachineV2(Machine):
                     self._wake(number, self._runs[number].members.index(member), value, Reference(return_value=value))
         raise Unsure("a turn has too many events")
 
-    def _check_alone(self, ready: list[_Member], running: list[_Member]) -> None:
+    def _check_alone(self, ready: list[Member], running: list[Member]) -> None:
         """With `import guardrails` the library runs actions of its own around each message, which we leave out."""
         speaks = len(ready + running) > 1 and any(each.spec.kind == "bot" for each in ready + running)
         if "guardrails" in self.program.imports and (speaks or len({*map(self._wanted, ready)}) > 1):
             raise Unsure("two flows act at once, and NeMo's rails decide which goes on")
 
-    def _is_live(self, number: int, member: _Member) -> bool:
+    def _is_live(self, number: int, member: Member) -> bool:
         return number in self._runs and member in self._runs[number].members
 
     def _drain(self) -> None:
@@ -196,7 +126,7 @@ class MachineV2(Machine):
             if number in self._runs and not self._advance(number, decide=decide):
                 merging.append(number)
 
-    def _act(self, ready: list[tuple[int, _Member]]) -> tuple[list[tuple[int, _Member]], Open | None]:
+    def _act(self, ready: list[tuple[int, Member]]) -> tuple[list[tuple[int, Member]], Open | None]:
         """Start the action that wins. Flows that wanted the very same share it, and the rest fail."""
         ready.sort(key=lambda each: -self._runs[each[0]].score)
         number, member = ready[0]
@@ -216,23 +146,11 @@ class MachineV2(Machine):
             self._queue.append(other)
         return winners, self.result(spec, self.line) if spec.kind == "action" else None
 
-    def _wanted(self, member: _Member) -> Hashable:
+    def _wanted(self, member: Member) -> Hashable:
         spec = member.spec
         if spec.kind == "bot":
             return member.arguments or spec.name
         return spec.name, tuple(name for name, _ in spec.arguments), repr(member.arguments)
-
-    def _begin(self, flow: Flow, role: str, parent: int | None, member: int | None, given: dict[str, Any]) -> int:
-        constants = self.evaluator(lambda _: None)
-        own = {name: constants.value(default) for name, default in (*flow.parameters, *flow.members)} | given
-        self._count += 1
-        self._runs[self._count] = _Run(
-            flow, role, parent, member, given, own, score=self._runs[parent].score if parent else 0
-        )
-        self._mine.add(self._count)
-        self._latest |= {local(name, flow): own.get(name) for name in self.scopes.assigned(flow)}
-        self._queue.append(self._count)
-        return self._count
 
     def _advance(self, number: int, *, decide: bool) -> bool:
         """Run a flow until it waits or ends. Give False if it has a choice to make and may not yet `decide`."""
@@ -271,7 +189,7 @@ class MachineV2(Machine):
     def _poll(self, number: int, instruction: Do | Select, evaluator: Evaluator, *, decide: bool) -> str:
         run = self._runs[number]
         cases = instruction.cases if isinstance(instruction, Select) else [((instruction.spec,), run.place + 1)]
-        run.members = run.members or [_Member(spec, case) for case, (specs, _) in enumerate(cases) for spec in specs]
+        run.members = run.members or [Member(spec, case) for case, (specs, _) in enumerate(cases) for spec in specs]
         groups = [[each for each in run.members if each.case == case] for case in range(len(cases))]
         for group in groups:
             for member in group:
@@ -296,7 +214,7 @@ class MachineV2(Machine):
             raise Unsure("which case NeMo takes here is a matter of timing")
         return self._conclude(number, instruction, over[0] if over else None, cases[over[0][0].case][1] if over else 0)
 
-    def _conclude(self, number: int, instruction: Do | Select, group: list[_Member] | None, place: int) -> str:
+    def _conclude(self, number: int, instruction: Do | Select, group: list[Member] | None, place: int) -> str:
         run = self._runs[number]
         detached = run.members[0].spec.mode != "await"
         for other in [other for other, each in self._runs.items() if each.parent == number and each.member is not None]:
@@ -317,7 +235,7 @@ class MachineV2(Machine):
                     raise Unsure("a reference is global")
                 run.own[member.spec.ref] = member.reference or Reference()
         if isinstance(instruction, Do) and instruction.result:
-            if group[0].value is _NOTHING:
+            if group[0].value is NOTHING:
                 return "failed"
             if group[0].spec.kind not in ("flow", "action") and not group[0].spec.text.startswith("user said"):
                 raise Unsure("this has no result that we know")
@@ -325,7 +243,7 @@ class MachineV2(Machine):
         run.place, run.score = place, group[-1].score if not detached else run.score
         return "moved"
 
-    def _launch(self, number: int, member: _Member, evaluator: Evaluator) -> None:
+    def _launch(self, number: int, member: Member, evaluator: Evaluator) -> None:
         run, spec = self._runs[number], member.spec
         if not spec.exact or (spec.kind in ("library", "unknown") and spec.mode != "activate"):
             raise Unsure(spec.name if spec.kind == "unknown" else f"what `{spec.text[:60]}` does is not known exactly")
@@ -364,99 +282,6 @@ class MachineV2(Machine):
         if not rails or "guardrails" not in self.program.imports or spec.text[0].isupper():
             return None
         return _through_rails(spec, self.line, rails, is_screened=not self.context.get(_IN_PROGRESS))
-
-    def _tell(self, number: int, state: str, value: Any = _NOTHING) -> None:
-        """Tell a flow's parent that it has started, or ended."""
-        run = self._runs[number]
-        if state == "running" and run.started:
-            return
-        run.started |= state == "running"
-        if run.parent is not None and run.member is not None:
-            parent = self._run(run.parent)
-            member = parent.members[run.member]
-            if member.spec.mode != "await" and member.state == "running":
-                return
-            member.state, member.value, member.score = state, value, run.score
-            member.reference = Reference(run.own) if state == "done" and member.spec.mode == "await" else None
-            parent.score = run.score
-            self._queue.append(run.parent)
-
-    def _end(self, number: int, state: str, value: Any = _NOTHING) -> bool:
-        run = self._runs[number]
-        if state == "done" and not run.started and run.role in ("main", "activate"):
-            self._tell(number, "running")  # One that never waited stays, and so do the flows that it started.
-            run.place = len(run.flow.code) + 1
-            return True
-        if run.role == "activate" and not run.started:
-            raise Unsure(f"`{run.flow.name}` fails as it is activated")
-        self._tell(number, state, value)
-        self._kill(number)
-        if run.role == "activate":
-            again = self._begin(run.flow, "activate", run.parent, None, run.given)
-            self._runs[again].score = run.score
-        elif run.role == "main" and state == "done":
-            self._main = run
-        return True
-
-    def _kill(self, number: int) -> None:
-        self._runs.pop(number, None)
-        for other in [other for other, each in self._runs.items() if each.parent == number]:
-            self._kill(other)
-
-    def _touch(self, number: int, name: str, *, writes: bool) -> None:
-        """Give up if two flows that move at once use a global, and the order in which they do so matters."""
-        run = self._runs[number]
-        while run.parent and (run.role == "await" or (not run.started and run.member is not None)):
-            run = self._runs[run.parent]
-        if run.started or not self._starting:
-            readers, writers = self._touched.setdefault(name, (set(), set()))
-            (writers if writes else readers).add((run.flow, run.parent, run.member))
-            if writers and len(readers | writers) > 1:
-                raise Unsure(f"two flows race for `${name}`")
-
-    def _lookup(self, number: int, name: str) -> Any:
-        run = self._runs[number]
-        if name in ("system", "self") or (
-            name in run.declared and name in library()["runtime_variables"] and name != "i"
-        ):
-            raise Unsure(f"`${name}` is the runtime's to set")
-        if name not in run.declared:
-            return run.own.get(name)
-        self._touch(number, name, writes=False)
-        return self._global(name)
-
-    def _global(self, name: str) -> Any:
-        return self.context.get(name) if self._starting else self.read(name)
-
-    def _assign(self, number: int, name: str, value: Any) -> None:
-        run = self._runs[number]
-        self._latest[name] = value
-        if name in run.declared:
-            self._touch(number, name, writes=True)
-            self.write(name, value)
-        else:
-            run.own[name] = self._latest[local(name, run.flow)] = value
-
-    def _asker(self, number: int) -> Callable[[str], Any]:
-        """Give the means to look up a question's variables where this flow starts something."""
-        chain = [self._runs[number]]
-        while chain[0].parent and chain[0].role != "activate":
-            chain.insert(0, self._runs[chain[0].parent])
-
-        def lookup(name: str) -> Any:
-            if self.target.as_if_global and name in self._latest:
-                return self._latest[name]
-            meant = self.scopes.asked(name, [Frame(run.flow, "await", declared=run.declared) for run in chain])
-            holders = [run for run in chain if meant == local(name, run.flow)]
-            return (
-                self._global(name)
-                if meant == name
-                else holders[-1].own.get(name)
-                if holders
-                else self._latest.get(meant)
-            )
-
-        return lookup
 
 
 @lru_cache(maxsize=4096)
