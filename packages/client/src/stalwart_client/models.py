@@ -1,6 +1,5 @@
 """Asks a team's own model. Its key is read from the environment for each request, and goes nowhere but that request."""
 
-import ipaddress
 import json
 import os
 import re
@@ -9,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stalwart_agents.errors import ModelKeyMissing, ModelUnavailable, UsageError
+from stalwart_client.loopback import is_loopback
 
 if TYPE_CHECKING:
     import httpx
@@ -83,7 +83,7 @@ class Model:
             url = httpx.URL()
         if url.scheme not in ("http", "https") or not url.host:
             raise ModelUnavailable("the model needs a `base_url`, such as https://models.example.com/v1")
-        if url.scheme == "http" and self._key_env and not _is_loopback(url.host):
+        if url.scheme == "http" and self._key_env and not is_loopback(url.host):
             raise ModelUnavailable(f"the key would travel to {url.host} unencrypted: use https in `base_url`")
         return url
 
@@ -106,7 +106,7 @@ class Model:
         import httpx
 
         # A proxy could read what goes to this machine in the clear.
-        options: dict[str, Any] = {"timeout": self._timeout, "trust_env": not _is_loopback(self._url.host)}
+        options: dict[str, Any] = {"timeout": self._timeout, "trust_env": not is_loopback(self._url.host)}
         try:
             with httpx.stream("POST", self._url, json=body, headers=self._headers(), **options) as response:
                 content = bytearray()
@@ -170,10 +170,3 @@ def _found(document: str, *path: str | int, kind: type = str) -> Any:
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
     return value if isinstance(value, kind) else None
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False

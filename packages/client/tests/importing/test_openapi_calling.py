@@ -254,7 +254,7 @@ def test_results_are_exact_and_no_cookie_passes_from_one_call_to_the_next(api):
     assert "cookie" not in api.requests[1].headers
 
 
-def test_a_relative_server_needs_a_base_url_and_then_reaches_a_real_one(api, monkeypatch):
+def test_a_relative_server_needs_a_base_url_and_reaches_this_machine_by_no_proxy(api, monkeypatch):
     class Echo(BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(200)
@@ -267,8 +267,10 @@ def test_a_relative_server_needs_a_base_url_and_then_reaches_a_real_one(api, mon
     api.one("/a/{p}", "get", servers=[{"url": "/v3"}], parameters=[parameter("p", "path")])
     with pytest.raises(NotSent, match="give a `base_url`"):
         api.send(p="1")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Echo) as server:
+        # As a proxy, it would be sent the whole address.
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("no_proxy", "")
         threading.Thread(target=server.handle_request, daemon=True).start()
         with read_openapi("api.json", base_url=f"http://127.0.0.1:{server.server_port}/v3/") as source:
             assert source.tools[0].call({"p": "x/y z"}) == "/v3/a/x%2Fy%20z"

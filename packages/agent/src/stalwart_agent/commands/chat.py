@@ -40,7 +40,8 @@ def main(argv: list[str]) -> int:
         agent = Agent.from_file(EXAMPLE, options.name, record=False, client=Client(storage="memory"))
     else:
         agent = Agent.from_file(options.file or "agent.yaml", options.name)
-    for line in _TRY if is_example else ():
+    opening = [f"This is {agent.name}, with {', '.join(agent.tools) or 'no tools of its own'}. To leave, type exit."]
+    for line in _TRY if is_example else opening if sys.stdin.isatty() else ():
         tell(line)
     with agent:
         for waiting in agent.waiting(options.user):

@@ -15,6 +15,7 @@ from msgspec.structs import asdict, replace
 
 from stalwart_agents.errors import StalwartError, StorageError, UsageError
 from stalwart_agents.values import NotJsonError, exact
+from stalwart_client.loopback import is_loopback
 from stalwart_client.router.checks import unchecked
 from stalwart_client.router.messages import AccessError, Call, Check, decode, encode
 from stalwart_client.router.records import named
@@ -43,8 +44,7 @@ class HttpRouter:
         if not all(token.isascii() and token.isprintable() for token in (self._api_key, self._operator_token)):
             raise UsageError("a token travels in a header, so it must be ASCII")
         # A proxy that the environment names would see the token of a server on this machine.
-        is_here = base.host in ("127.0.0.1", "localhost", "::1")
-        self._http = httpx.Client(base_url=base, timeout=TIMEOUT, trust_env=not is_here)
+        self._http = httpx.Client(base_url=base, timeout=TIMEOUT, trust_env=not is_loopback(base.host))
         self._name, self._session_key = f"at {base}", ""
 
     def __getattr__(self, name: str) -> Callable[..., Any]:

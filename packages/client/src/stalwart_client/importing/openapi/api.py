@@ -19,8 +19,8 @@ from stalwart_agents.values import NotJsonError, decode, exact
 from stalwart_client.importing.openapi.encoding import NotSent, Values, build
 from stalwart_client.importing.openapi.operations import Credential, Operation, Place, is_json
 from stalwart_client.importing.openapi.routes import Routes
+from stalwart_client.loopback import is_loopback
 
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # A timeout, a conflict with a request still in progress, and a proxy's word for a client that left.
 _MAY_HAVE_RUN = (408, 409, 499)
 # httpx logs each request's whole address, so its line is dropped while one with a key in its query is being sent.
@@ -50,14 +50,14 @@ class Api:
     headers: Mapping[str, str] = field(repr=False)
     transport: httpx.BaseTransport | None
     timeout: float
-    _client: httpx.Client | None = None
+    #: By whether it goes by the proxy that the environment names.
+    _clients: dict[bool, httpx.Client] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def close(self) -> None:
         with self._lock:
-            if self._client:
-                self._client.close()
-            self._client = None
+            while self._clients:
+                self._clients.popitem()[1].close()
 
     def call(
         self,
@@ -124,15 +124,17 @@ class Api:
             request = build(operation, server, self.routes, values, headers)
         except (NotJsonError, UnicodeError, httpx.InvalidURL) as cause:
             raise NotSent(f"no request can be made of this call ({type(cause).__name__})") from None
-        in_clear = request.url.scheme == "http" and not self.base_url and request.url.host not in _LOOPBACK
+        in_clear = request.url.scheme == "http" and not self.base_url and not is_loopback(request.url.host)
         if in_clear and (secrets or _secret_headers(headers)):
             raise NotSent("the document's address is not encrypted, and this call has a credential: give a `base_url`")
         request.extensions["timeout"] = httpx.Timeout(self.timeout).as_dict()
         return request
 
     def _send(self, request: httpx.Request) -> tuple[httpx.Response, bytearray]:
+        proxied = request.url.scheme == "https" or not is_loopback(request.url.host)
         with self._lock:
-            client = self._client = self._client or httpx.Client(transport=self.transport)
+            if (client := self._clients.get(proxied)) is None:
+                client = self._clients[proxied] = httpx.Client(transport=self.transport, trust_env=proxied)
         # The client did not build this request, so it holds no cookie that another person's call was given.
         response = client.send(request, stream=True)
         try:
