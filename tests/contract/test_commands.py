@@ -25,8 +25,8 @@ from stalwart_agents.cli import main
 from stalwart_agents.cli.commands import Parser
 
 ROOT = Path(__file__).parents[2]
-#: These talk to a person or a client until they are stopped, so they have no `--json`, and only their mistakes are run.
-INTERACTIVE = {"chat", "gateway", "mcp", "serve"}
+#: These talk to a person or a client until they are stopped, so they have no `--json`.
+INTERACTIVE = {"chat", "mcp", "serve"}
 LINES = {
     "chat": "agent.yaml",
     "gateway": "--config gateway.yaml",
@@ -43,9 +43,22 @@ LINES = {
 BESIDE = {"--dependencies": "--advisories advisories", "--advisories": "--dependencies requirements.txt"}
 BESIDE |= {"serve --rules": "--tools tools.json", "serve --kinds": "--tools tools.json"}
 WRITTEN = {"out", "sarif", "html", "keep"}
+ODD_FILES = {"binary": bytes(range(255, -1, -1)), "empty": b"", "number": b"5", "list": b"[1, [], null]"}
+ODD_FILES |= {"mapping": b'{"format": [], "tools": 1}', "deep": b"[" * 100_000, "utf16": "{}".encode("utf-16")}
 
 LEAVES = [{"node_id": 1, "leaf_value": 0.0}, {"node_id": 2, "leaf_value": 1.0}]
 SPLIT = {"node_id": 0, "split_feature_id": 0, "comparison_op": "<=", "threshold": 1.0, "default_left": True}
+# An MCP server with no tools. The SDK's would take a second to start, for each of the gateway's mistakes.
+SERVER = """
+import json, sys
+for asked in map(json.loads, sys.stdin):
+    me = {"name": "shop", "version": "1"}
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": me}
+    result = {"initialize": hello, "tools/list": {"tools": []}}.get(asked["method"])
+    answer = {"result": result} if result else {"error": {"code": -32601, "message": "No such method."}}
+    if "id" in asked:
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **answer}), flush=True)
+"""
 FILES = {
     "agent.yaml": "{agents: {desk: {tools: [get_order]}}, tools: [{python: tools.py}]}",
     "tools.py": "def get_order(order_id: str): ...",
@@ -53,8 +66,8 @@ FILES = {
     "requirements.txt": "six==1.16.0",
     "advisories/one.json": '{"id": "X-1", "affected": [{"package": {"ecosystem": "PyPI", "name": "seven"}}]}',
     "docs/refunds.md": "# Refunds\n\nA refund takes five days.",
-    "gateway.yaml": json.dumps({"upstreams": {"shop": {"command": [sys.executable, "shop.py"]}}}),
-    "shop.py": "from mcp.server import MCPServer\nMCPServer('shop').run()",
+    "gateway.yaml": json.dumps({"upstreams": {"shop": {"command": [sys.executable, "-S", "shop.py"]}}}),
+    "shop.py": SERVER,
     "properties.json": '{"features": ["age"], "properties": [{"id": "cap", "kind": "bound", "at_most": 1}]}',
     "model.json": json.dumps(
         {"num_feature": 1, "postprocessor": "identity", "num_class": [1], "num_target": 1, "task_type": "kRegressor"}
@@ -171,6 +184,7 @@ def test_the_manual_names_the_command_and_each_option(command):
 
 @pytest.mark.parametrize("command", sorted(PARSERS.keys() - INTERACTIVE))
 def test_the_example_works_and_a_script_gets_json(command, line):
+    line = [*line, "--list"] if command == "gateway" else line
     assert stalwart(*command.split(), *line).status in (0, 1)
 
     as_json = [] if command == "rules schema" else ["--json"]
@@ -210,21 +224,20 @@ def mistakes(command, line, action, port):
         yield from ((url, False) for url in [*urls, f"postgres://me:hush@127.0.0.1:{port}/runs"])
     elif action.type in (int, float):
         yield from ((number, False) for number in ("many", "-1", "nan"))
+        yield "9" * 400, action.dest != "port"
         if action.dest == "port":
             yield from ((number, False) for number in ("65536", str(port)))
     elif action.choices or action.dest in ("language", "since", "until", "version", "id"):
-        yield "nonsense", False
+        yield from (("nonsense", False), ("0001-01-01T00:00+05:00", action.dest in ("since", "until")))
     elif action.metavar == "DIR":
         yield from ((name, False) for name in ("gone", "tools.json"))
     elif action.metavar in ("FILE", "LOCK", "RECORDS") or action.dest == "file" or Path(given).is_file():
         for suffix in {Path(given).suffix} if given else {".yaml", ".json"}:
-            Path(f"binary{suffix}").write_bytes(bytes(range(255, -1, -1)))
-            Path(f"empty{suffix}").touch()
             Path(f"folder{suffix}").mkdir(exist_ok=True)
             yield from ((f"{name}{suffix}", False) for name in ("gone", "folder"))
-            yield f"binary{suffix}", command == "check"  # That it is no certificate is the finding.
-            if command not in INTERACTIVE:  # With an empty file of kinds they would start.
-                yield f"empty{suffix}", True
+            for name, content in ODD_FILES.items():
+                Path(f"{name}{suffix}").write_bytes(content)
+                yield f"{name}{suffix}", name != "binary" or command == "check"  # There, it is the finding.
 
 
 @each_command
@@ -245,3 +258,21 @@ def test_a_mistake_gets_a_message_and_exit_code_2(command, line, port):
                 faults.append(f"stalwart {command} {shlex.join(arguments)}: exits {status}: {(out + err)[-200:]!r}")
 
     assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize("command", sorted(PARSERS.keys() - {"mcp", "serve"}))
+def test_bad_surroundings_get_no_traceback(command, line, monkeypatch):
+    wrong = {
+        "HOME": "tools.json",
+        "STALWART_DECISIONS": "tools.json",
+        "STALWART_STORAGE": "runs",
+        "QLS_ROUTER_URL": "[",
+    }
+    for name, value in wrong.items():
+        with monkeypatch.context() as patched:
+            patched.setenv(name, value)
+            assert "Traceback" not in stalwart(*command.split(), *line).err, name
+    shutil.rmtree(".stalwart", ignore_errors=True)
+    Path(".stalwart").touch()
+
+    assert "Traceback" not in stalwart(*command.split(), *line).err

@@ -8,13 +8,14 @@ from decimal import Decimal
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import HealthCheck, assume, example, given, settings
 from hypothesis import strategies as st
 
 from stalwart_agents import Catalogue, CatalogueError, Guardrail
 from stalwart_agents.catalogue import TOOL_WORDS, patterns
 from stalwart_agents.catalogue.calls import BadCallError, read_call
 from stalwart_agents.catalogue.results import is_error, read_result
+from stalwart_agents.catalogue.schemas import SchemaError, normalise
 from stalwart_agents.cli import main
 from stalwart_agents.replay.draft import draft_kinds, draft_rules
 from stalwart_agents.values import exact
@@ -91,6 +92,7 @@ def use(catalogue):
 
 @fuzz
 @given(mutated([SCHEMA], SCHEMA_PARTS), ARGUMENTS)
+@example({"properties": {"to": {"pattern": "\ud800"}}}, {})
 def test_any_schema_checks_a_call_or_is_broken(schema, arguments):
     catalogue = Catalogue([{"name": "pay", "parameters": schema}])
 
@@ -98,6 +100,8 @@ def test_any_schema_checks_a_call_or_is_broken(schema, arguments):
 
     assert verdict.check != "error", verdict.reason
     assert not (catalogue.tools["pay"].broken and verdict.decision != "refuse")
+    with suppress(SchemaError):
+        normalise(schema)
 
 
 TOOL = {"name": "get_order", "description": "Get it.", "inputSchema": SCHEMA, "annotations": {"readOnlyHint": True}}

@@ -116,6 +116,12 @@ def test_a_closed_pipe_ends_quietly():
     assert all(line.startswith("Using") for line in ran.stderr.splitlines())
 
 
+def test_the_exit_code_stands_when_the_output_is_closed(stalwart, monkeypatch):
+    with monkeypatch.context() as closed:
+        closed.setattr(sys, "stdout", None)
+        assert stalwart("rules test").status == 0
+
+
 def test_text_from_a_file_stays_text_on_an_ascii_console(shop):
     name = "[bold]ré\x1b[2J\u202e\n:smile:"
     (shop / "traces.jsonl").write_text(json.dumps([{"type": "function_call", "name": name, "arguments": "{}"}]))

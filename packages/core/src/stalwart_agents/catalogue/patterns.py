@@ -52,7 +52,7 @@ def _compiled(pattern: str) -> _Compiled | None:
     for options in (LINEAR, _BACKTRACKING):
         try:
             validator = jsonschema_rs.Draft202012Validator({"pattern": pattern}, pattern_options=options, offline=True)
-        except jsonschema_rs.ValidationError:
+        except ValueError:  # A `ValidationError`, or a plain one for half of a Unicode character.
             continue
         return _Compiled(validator, _linear_rate(pattern) if options is LINEAR else 1)
     return None

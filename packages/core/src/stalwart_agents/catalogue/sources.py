@@ -246,7 +246,7 @@ def _define(name: str, text: Any, read: Callable[[], Any], server: str | None, h
         server=server or _split(name)[0],
         read_only=_read_only(hints),
         words=getattr(function, MARK, None) or getattr(getattr(function, "func", None), MARK, None),
-        broken=broken,
+        broken=broken and broken.encode(errors="replace").decode(),  # It may quote half of a Unicode character.
         function=function,
     )
 

@@ -57,8 +57,8 @@ def prune(argv: list[str]) -> int:
     parser.add_argument("--idle", type=int, default=30, metavar="DAYS", help="days after which a session ends (30)")
     parser.add_json()
     options = parser.parse_args(argv)
-    if options.idle < 1:
-        raise UsageError("--idle must be at least one day")
+    if not 1 <= options.idle <= 36_500:
+        raise UsageError("--idle must be from 1 to 36500 days")
     from stalwart_agents.guardrails import Guardrail
     from stalwart_agents.store import Store
 
