@@ -111,3 +111,19 @@ def test_answers_agree_with_fractions(a, b, c):
 
     assert isinstance(answer.value, Decimal)
     assert Fraction(answer.value) == Fraction(a) - Fraction(b) / 100 * Fraction(c) * Fraction(a)
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("100 plus 20% tip split between 4", "30"),
+        ("2 + 3 then times 4", "20"),
+        ("2 plus 3, times 4", "20"),
+        ("subtract 3 from 10", "7"),
+        ("subtract 10 by 3", "None"),
+        ("20 is what percent of 50", "None"),
+        ("10% of what is 5", "None"),
+    ],
+)
+def test_words_settle_the_order_of_a_calculation_or_it_is_not_read(text, answer):
+    assert str(compute(text)) == answer

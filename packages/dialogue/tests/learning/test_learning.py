@@ -166,3 +166,9 @@ def test_a_phrase_for_a_misspelt_tool_is_an_error_and_not_publishable(tools):
 
 def test_one_visible_tool_may_be_given_bare(readers):
     assert Feedback.on(readers["en"].read("my haul"), up=True, visible="get_order").visible == ("get_order",)
+
+
+def test_a_verb_that_serves_other_tools_too_is_not_learnt_for_one(tools):
+    records = thumbs("list_orders", ["show my haul", "show the haul", "show haul now"])
+
+    assert learn(tools, None, records).added == {"list_orders": ["haul"]}

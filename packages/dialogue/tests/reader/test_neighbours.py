@@ -1,6 +1,7 @@
 """Tools that are easily taken for one another, or that have only their names."""
 
 from decimal import Decimal
+from itertools import product
 
 import pytest
 
@@ -102,3 +103,12 @@ def test_a_host_that_asks_in_its_own_way_gets_the_plan_of_a_yes(chat):
     assert chat.reader.confirmed(asked) == chat.say("yes").plan
     with pytest.raises(UsageError, match="confirm"):
         chat.reader.confirmed(chat.plan)
+
+
+def test_a_tool_is_found_where_each_of_its_words_is_in_many_others(chat_with):
+    verbs, kinds = "get cancel approve archive renew", "harbour garden museum clinic school farm"
+    things = "invoice permit badge locker voucher sensor"
+    names = list(map("_".join, product(verbs.split(), kinds.split(), things.split())))
+    reader = chat_with([{"name": name} for name in names]).reader
+
+    assert [reader.read(name.replace("_", " ")).steps[0].selection.tool for name in names] == names

@@ -14,7 +14,7 @@ from stalwart_agents.rules.conditions.tree import Arithmetic, Call, Constant, Li
 from stalwart_agents.values import EXACT
 from stalwart_dialogue.wording import by_word, data, file_of
 
-Symbol: TypeAlias = str | Constant
+Symbol: TypeAlias = str | Expr
 
 AGGREGATES = ("sum", "mean", "max", "min", "len")
 _SIGNS = {"×": "*", "÷": "/", "−": "-"}
@@ -33,6 +33,9 @@ class Words:
             frozenset(listed(table[name])) for name in ("padding", "labels", "references")
         )
         self.amounts = listed(table["amounts"])
+        self.sequels = listed(table["sequels"])
+        #: Finds a question for an operand: "20 is what percent of 50", "10% of what is 5".
+        self.backwards = re.compile(rf"[0-9][^0-9]*\b(?:{'|'.join(listed(table['unknowns']))})\b[^0-9]*[0-9]")
         phrases = "|".join(map(re.escape, sorted(self.operators, key=len, reverse=True)))
         self.pattern = re.compile(rf"((?<![^\W\d])(?:{phrases})(?![^\W\d])|[+*/×÷−%()]|(?<![^\W\d])-)")
 
@@ -52,14 +55,15 @@ class _NotArithmetic(Exception):
 
 def read_phrase(text: str, language: Language) -> tuple[Expr, set[str]] | None:
     """Give the tree of a calculation and the currencies that it names; None unless every word is accounted for."""
-    if _NO_SUM.search(text.lower()):
-        return None
     words, currencies = words_of(language), number_words(language).currencies
+    if _NO_SUM.search(text.lower()) or words.backwards.search(unaccented(text.lower())):
+        return None
     symbols: list[Symbol] = []
     named: set[str] = set()
-    for at, piece in enumerate(words.cut(text)):
+    pieces = words.cut(text)
+    for at, piece in enumerate(pieces):
         if at % 2:
-            symbols.append(piece)
+            symbols += ("then", "/") if piece == "shared" else (piece,)
             continue
         tokens = tokenise(piece, ())
         rest = dict(enumerate(tokens.plain))
@@ -76,6 +80,9 @@ def read_phrase(text: str, language: Language) -> tuple[Expr, set[str]] | None:
             return None
         if "discount" in rest.values() or "desconto" in rest.values():
             symbols.append("discount")
+        goes_on = tokens.plain[-1:] and tokens.plain[-1] in words.sequels
+        if (goes_on or "," in tokens.gaps[-1]) and pieces[at + 1 : at + 2] in (["*"], ["/"]):
+            symbols.append("then")
     try:
         return _Parser(symbols).whole(), named
     except _NotArithmetic:
@@ -102,9 +109,12 @@ class _Parser:
         return ""
 
     def whole(self) -> Expr:
-        while self.take("by", "of"):  # "I want to know…"
+        while self.take("by", "of", "from"):  # "I want to know…"
             pass
         tree = self.sum()
+        while self.take("then"):  # "2 plus 3, times 4": all so far is the left operand.
+            self.left.append(tree)
+            tree = self.sum()
         bare = tree.operand if isinstance(tree, Negative) else tree
         if self.left or isinstance(bare, Constant) or id(bare) in self.shares:
             raise _NotArithmetic
@@ -135,7 +145,8 @@ class _Parser:
             return Arithmetic("/" if word == "half" else "*", self.factor(), Constant(2))
         if word := self.take(*_VERBS):
             first = self.product()
-            self.take("by", "of")
+            if self.take("by", "of", "from") not in ("of", "from") and word == "subtract":
+                raise _NotArithmetic  # "Subtract 10 by 3" may go either way.
             second = self.product()
             return self.combine(_VERBS[word], *((second, first) if word in ("add", "subtract") else (first, second)))
         if word := self.take("sum", "mean", "max", "min"):
@@ -170,6 +181,6 @@ class _Parser:
             tree = self.sum()
             if self.take(")"):
                 return tree
-        elif self.left and isinstance(number := self.left.pop(), Constant):
+        elif self.left and not isinstance(number := self.left.pop(), str):
             return number
         raise _NotArithmetic

@@ -20,7 +20,7 @@ def read_total(text: str, language: Language) -> Total | None:
     """Read "the total of those", with no data yet; None where the text asks for no such thing."""
     known = words_of(language)
     pieces = known.cut(text)
-    asked = [operator for operator in pieces[1::2] if operator not in ("of", "by")]
+    asked = [operator for operator in pieces[1::2] if operator not in ("of", "by", "from")]
     # In "the average total", the second word names a field.
     if not asked or asked[0] not in AGGREGATES or not set(asked[1:]) <= {"sum"}:
         return None

@@ -7,6 +7,7 @@ from stalwart_dialogue.learning.cases import Case
 from stalwart_dialogue.learning.checks import Judge, picks
 from stalwart_dialogue.learning.names import value_places
 from stalwart_dialogue.reader.instructions import Reading
+from stalwart_dialogue.reader.request import Request
 
 #: A phrase needs this many people behind it, in this many different turns.
 MIN_PEOPLE, MIN_TURNS = 3, 3
@@ -25,7 +26,8 @@ def phrases_for(judge: Judge) -> dict[str, list[str]]:
     for number, case in enumerate(cases):
         reading = Reading(case.text, judge.reader.index, None)
         turn, values = reading.turn, value_places(reading)
-        places = sorted({word.at for word in reading.request(turn.whole).words})
+        request = reading.request(turn.whole)
+        places = sorted({word.at for word in request.words})
         as_value.update({turn.stems[at] for at in values.intersection(places)})
         for at in places:
             holding[turn.stems[at]].add(number)
@@ -36,7 +38,8 @@ def phrases_for(judge: Judge) -> dict[str, list[str]]:
                 for at in places
                 if at not in values and turn.stems[at] not in private and turn.plain[at] not in turn.lexicon.stop
             ]
-            for group in (*zip(usable), *pairwise(usable)):
+            alone = [at for at in usable if not _is_shared_verb(at, request, case.means)]
+            for group in (*zip(alone), *pairwise(usable)):
                 spellings[frozenset(turn.stems[at] for at in group)][
                     " ".join(turn.raw[at].lower() for at in group)
                 ] += 1
@@ -50,6 +53,15 @@ def phrases_for(judge: Judge) -> dict[str, list[str]]:
             found[tool].append(phrase)
             learnt |= stems if len(stems) == 1 else set()
     return found
+
+
+def _is_shared_verb(at: int, request: Request, tool: str) -> bool:
+    """Say whether a word is a verb that asks as well for other tools, whatever those who rated it used it for."""
+    word, index = request.turn.plain[at], request.index
+    if at != request.verb or at not in request.verb_places:
+        return False
+    others = set(index.pointer(word).scores) - {index.numbers[tool]}
+    return index.lexicon.is_looking(word) or any(request.turn.stems[at] in index.profiles[n].verbs for n in others)
 
 
 def _agreed_tool(using: list[Case]) -> str | None:

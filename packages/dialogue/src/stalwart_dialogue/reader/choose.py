@@ -9,8 +9,8 @@ from operator import attrgetter, mul
 from typing import NamedTuple
 
 from stalwart_dialogue.reader.fill import Filling
-from stalwart_dialogue.reader.index import ARGUMENT, CHOICE, NAME, SUMMARY, Profile
-from stalwart_dialogue.reader.request import Request
+from stalwart_dialogue.reader.index import ARGUMENT, CHOICE, MOST_PUT_FORWARD, NAME, SUMMARY, Profile
+from stalwart_dialogue.reader.request import Request, Word
 from stalwart_dialogue.wording import data
 
 _FINALISTS, _SEMIFINALISTS = 3, 16
@@ -144,6 +144,8 @@ def candidates_for(request: Request) -> list[Candidate]:
         weight = word.weight
         for number, score in word.pointer.best:
             scores[number] = so_far(number, 0.0) + score * weight
+    if crowded := [word for word in request.words if word.pointer.crowd]:
+        _add_crowds(scores, crowded)
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
     if request.opposite:
         ranked = [number for number in ranked[:_SEMIFINALISTS] if not request.opposes(index.profiles[number])]
@@ -164,6 +166,18 @@ def candidates_for(request: Request) -> list[Candidate]:
         if found[0].odds < _OUT_OF_REACH and not found[0].evidence.name:
             break
     return sorted(found, key=attrgetter("odds"), reverse=True) if found[1:] else found
+
+
+def _add_crowds(scores: dict[int, float], crowded: list[Word]) -> None:
+    """Let words that many tools have count together: in a large catalogue each of a tool's words is in many others."""
+    shared, *others = sorted((word.pointer.crowd for word in crowded), key=len)
+    for crowd in others:
+        shared = shared & crowd or shared
+    if len(shared) <= MOST_PUT_FORWARD:
+        scores.update(dict.fromkeys(sorted(shared.difference(scores)), 0.0))
+    for word in crowded:
+        for number in word.pointer.crowd.intersection(scores):
+            scores[number] += word.pointer.scores[number] * word.weight
 
 
 def taught_first(request: Request, number: int, places: set[int], others: list[Candidate]) -> list[Candidate]:

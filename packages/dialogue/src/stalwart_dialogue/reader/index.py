@@ -175,6 +175,8 @@ class Pointer(Struct, eq=False, gc=False):
     #: Its score for every tool that it touches, and for the best few.
     scores: dict[int, float]
     best: list[tuple[int, float]]
+    #: Those that would be among the best, were there fewer.
+    crowd: frozenset[int]
     #: Whether it is a noun, or looks like a value; and how much it counts against a tool that lacks it.
     is_noun: bool
     is_code: bool
@@ -256,14 +258,15 @@ class Index:
                 if worth * weight > scores.get(number, 0.0):
                     scores[number] = worth * weight
         floor = max(_FAINT, _FAR_BEHIND * max(scores.values(), default=0.0))
-        best = sorted([(-score, number) for number, score in scores.items() if score >= floor])[:MOST_PUT_FORWARD]
+        best = sorted([(-score, number) for number, score in scores.items() if score >= floor])
         is_noun, is_code = entry.parts[:1] in "n", not word[-1].isalpha() or "/" in word
         burden = entry.rarity * (1.0 if is_noun and self.lexicon.has_dictionary else 0.5)
         return Pointer(
             entry,
             list(stands_for.items()),
             scores,
-            [(number, -score) for score, number in best],
+            [(number, -score) for score, number in best[:MOST_PUT_FORWARD]],
+            frozenset(number for _, number in best[MOST_PUT_FORWARD:]),
             is_noun,
             is_code,
             burden,
