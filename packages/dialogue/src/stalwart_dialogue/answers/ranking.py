@@ -40,7 +40,7 @@ class Lists(NamedTuple):
     starts: Numbers
 
     def at(self, number: int) -> list[int]:
-        found: list[int] = self.terms[self.starts[number] : self.starts[number + 1]].tolist()
+        found: list[int] = self.terms[self.starts.item(number) : self.starts.item(number + 1)].tolist()
         return found
 
     def owners(self) -> NDArray[np.int64]:
@@ -50,25 +50,26 @@ class Lists(NamedTuple):
 class _Postings:
     """For each term, the texts that hold it, and BM25's weight in each before the term's rarity."""
 
-    def __init__(self, terms: Numbers, owners: NDArray[np.int64], texts: int, vocabulary: int, b: float) -> None:
+    def __init__(
+        self, terms: Numbers, owners: NDArray[np.int64], texts: int, vocabulary: int, b: float, worth: float
+    ) -> None:
         pairs, counts = np.unique(terms.astype(np.int64) * texts + owners, return_counts=True)
         self.size = texts
         self._texts = pairs % texts
-        self._starts = np.searchsorted(pairs // texts, np.arange(vocabulary + 1))
+        self._starts: list[int] = np.searchsorted(pairs // texts, np.arange(vocabulary + 1)).tolist()
         lengths = np.bincount(owners, minlength=texts)
         norm = 1 - b + b * lengths[self._texts] / max(lengths.mean(), 1)
-        self._weights = (counts * (_K1 + 1) / (counts + _K1 * norm)).astype(np.float32)
+        self._weights = (worth * counts * (_K1 + 1) / (counts + _K1 * norm)).astype(np.float32)
 
     def rarity(self, term: int | None) -> float:
-        count = 0 if term is None else int(self._starts[term + 1] - self._starts[term])
+        count = 0 if term is None else self._starts[term + 1] - self._starts[term]
         return log(1 + (self.size - count + 0.5) / (count + 0.5))
 
-    def scores(self, weights: dict[int, float]) -> NDArray[np.float32]:
-        found = np.zeros(self.size, np.float32)
+    def add_to(self, scores: NDArray[np.float32], weights: dict[int, float]) -> None:
         for term, weight in weights.items():
-            span = slice(self._starts[term], self._starts[term + 1])
-            found[self._texts[span]] += self._weights[span] * np.float32(weight)
-        return found
+            start, end = self._starts[term : term + 2]
+            if start < end:
+                np.add.at(scores, self._texts[start:end], self._weights[start:end] * np.float32(weight))
 
 
 class Ranked(NamedTuple):
@@ -92,13 +93,16 @@ class Ranker:
         self._numbers = {term: number for number, term in enumerate(vocabulary)}
         self._sorted = sorted(vocabulary)
         owners, size, passages = sentences.owners(), len(vocabulary), len(headings.starts) - 1
-        self._by_sentence = _Postings(sentences.terms, owners, len(passage_of), size, _B_SENTENCE)
-        self._by_passage = _Postings(sentences.terms, self._passage_of[owners], passages, size, _B_PASSAGE)
-        self._by_heading = _Postings(headings.terms, headings.owners(), passages, size, 0)
+        self._by_sentence = _Postings(sentences.terms, owners, len(passage_of), size, _B_SENTENCE, 1)
+        self._by_passage = _Postings(sentences.terms, self._passage_of[owners], passages, size, _B_PASSAGE, _PASSAGE)
+        self._by_heading = _Postings(headings.terms, headings.owners(), passages, size, 0, _HEADING)
+        firsts = np.searchsorted(passage_of, np.arange(passages + 1))
+        self._passages = Lists(sentences.terms, sentences.starts[firsts])
 
     def best(self, question: str, k: int, floor: float) -> list[Ranked]:
         asked = self._analyser.terms(question)[:_MOST_TERMS]
-        framing = self._analyser.framing(question)
+        words = self._analyser.words(question)
+        framing, sort = self._analyser.framing(words)
         wanted: list[_Term] = []
         weights: dict[int, float] = {}
         for term in dict.fromkeys(asked):
@@ -109,12 +113,14 @@ class Ranker:
                 weights[number] = max(weights.get(number, 0), weight * share)
         if not weights:
             return []
-        around = _PASSAGE * self._by_passage.scores(weights) + _HEADING * self._by_heading.scores(weights)
-        scores = self._by_sentence.scores(weights) + around[self._passage_of]
+        around = np.zeros(self._by_passage.size, np.float32)
+        self._by_passage.add_to(around, weights)
+        self._by_heading.add_to(around, weights)
+        scores = around.take(self._passage_of, mode="clip")  # The mode spares a check of every place.
+        self._by_sentence.add_to(scores, weights)
         chosen = _highest(scores, max(_READ_AGAIN, k))
-        words = self._analyser.words(question)
-        reading = _Question(wanted, set(words), set(pairwise(words)), self._analyser.wanted(question))
-        read = [(*self._read_again(number, float(scores[number]), reading), number) for number in chosen]
+        reading = _Question(wanted, set(weights), set(words), set(pairwise(words)), sort)
+        read = [(*self._read_again(number, scores.item(number), reading), number) for number in chosen]
         read.sort(key=lambda each: (-each[0], each[2]))
         return [Ranked(number, covered) for rank, covered, number in read if rank > 0 and covered >= floor][:k]
 
@@ -131,29 +137,32 @@ class Ranker:
 
     def _read_again(self, number: int, score: float, question: "_Question") -> tuple[float, float]:
         """Give a sentence's rank, and how much of the question it covers."""
-        passage, text = int(self._passage_of[number]), self._text_of(number)
+        passage, text = self._passage_of.item(number), self._text_of(number)
         if text.endswith("?"):
             return 0, 0  # A question in a document answers nothing, but lends its words to the sentence after it.
-        terms, heading = self._sentences.at(number), self._headings.at(passage)
+        asked = question.forms.intersection
+        terms, heading = asked(self._sentences.at(number)), asked(self._headings.at(passage))
         words = self._analyser.words(text)
-        before: list[int] = []
+        before: set[int] = set()
         carried = _BEFORE
-        if number and self._passage_of[number - 1] == passage:
-            before = self._sentences.at(number - 1)
+        if number and self._passage_of.item(number - 1) == passage:
+            before = asked(self._sentences.at(number - 1))
             if self._text_of(number - 1).endswith(("?", ":")):
                 carried = 1
             elif not self._analyser.referring.isdisjoint(words[:1]):
                 carried = _REFERRED
-        first, last = np.searchsorted(self._passage_of, (passage, passage + 1))
-        around = set(self._sentences.terms[self._sentences.starts[first] : self._sentences.starts[last]].tolist())
+        around = asked(self._passages.at(passage))
         covered = total = 0.0
         for weight, forms, counts in question.terms:
-            own, headed, near, far = (_share(forms, held) for held in (terms, heading, before, around))
-            score += weight * carried * near * (1 - own)
-            covered += counts * max(own, headed, near * carried, far * _AROUND)
             total += counts
+            if (own := _share(forms, terms)) == 1:
+                covered += counts
+            elif (far := _share(forms, around)) or heading:
+                near = carried * _share(forms, before)
+                score += weight * near * (1 - own)
+                covered += counts * max(own, _share(forms, heading), near, far * _AROUND)
         score += _PHRASE * len(question.pairs.intersection(pairwise(words)))
-        score += _ECHO * len(self._analyser.common.intersection(words) & question.words)
+        score += _ECHO * len(question.words.intersection(words) & self._analyser.common)
         if question.sort and self._analyser.gives(text, words, question.sort, question.words):
             score *= 1 + _SORT
         covered = covered / total if total else 0
@@ -190,6 +199,8 @@ class _Term(NamedTuple):
 
 class _Question(NamedTuple):
     terms: list[_Term]
+    #: Every form of every term.
+    forms: set[int]
     #: Its words, and those that stand side by side.
     words: set[str]
     pairs: set[tuple[str, str]]

@@ -35,6 +35,7 @@ class Analyser:
         self._framing = word_set(data["framing"])
         self.common = frozenset(map(bare_letters, words_for("common", language)))
         self._asked = {phrase: sort for sort, words in data["wants"].items() for phrase in word_set(words["asked"])}
+        self._asking = {phrase.split()[0] for phrase in self._asked}
         self._given = {sort: word_set(words["given"]) for sort, words in data["wants"].items()}
         self._given["quantity"] |= number_words(language).openers - self.common
         self._stemmer = Stemmer.Stemmer(data["stemmer"], 0)
@@ -60,17 +61,12 @@ class Analyser:
     def terms(self, text: str) -> list[str]:
         return [term for word in self.words(text) if (term := self.term(word))]
 
-    def framing(self, question: str) -> set[str]:
-        """Give the terms that say how a question is put, and not what it is about."""
-        words = self.words(question)
-        return set(map(self.term, [*self._framing.intersection(words), *self._asking(words).split()]))
-
-    def wanted(self, question: str) -> str | None:
-        return self._asked.get(self._asking(self.words(question)))
-
-    def _asking(self, words: list[str]) -> str:
-        phrases = (" ".join(words[at : at + size]) for at in range(len(words)) for size in (3, 2, 1))
-        return next((phrase for phrase in phrases if phrase in self._asked), "")
+    def framing(self, words: list[str]) -> tuple[set[str], str | None]:
+        """Give the terms that say how a question is put and not what it is about, and the sort of answer wanted."""
+        starts = (at for at, word in enumerate(words) if word in self._asking)
+        phrases = (" ".join(words[at : at + size]) for at in starts for size in (3, 2, 1))
+        asking = next((phrase for phrase in phrases if phrase in self._asked), "")
+        return set(map(self.term, [*self._framing.intersection(words), *asking.split()])), self._asked.get(asking)
 
     def gives(self, sentence: str, words: list[str], wanted: str, asked: set[str]) -> bool:
         """Say whether a sentence holds something of the wanted sort, other than the question's own words."""
