@@ -187,3 +187,21 @@ def test_a_value_takes_the_schemas_form_or_is_asked_for(chat_with, argument, sai
 
     assert chat.calls == [("get_report", {} if value is None else {"x": value})]
     assert chat.plan.outcome == ("ask" if value is None else "run")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "turn", "values"),
+    [
+        ({"location": ""}, "in the Amazon rainforest", ["Amazon rainforest"]),
+        ({"season": ""}, "in the 2022 season", ["2022"]),
+        ({"kind": "What to count, i.e., rain, snow, hail etc."}, "on hail", ["hail"]),
+    ],
+)
+def test_a_value_is_found_by_the_words_beside_it(chat_with, arguments, turn, values):
+    properties = {name: {"type": "string", "description": told} for name, told in arguments.items()}
+    schema = {"type": "object", "properties": properties, "required": list(arguments)}
+    chat = chat_with([{"name": "get_climate_report", "description": "Get a climate report.", "inputSchema": schema}])
+
+    assert chat.say(f"get the climate report {turn}").runs == [
+        ("get_climate_report", dict(zip(arguments, values, strict=True)))
+    ]

@@ -77,7 +77,14 @@ def fill(
     spans = _for_this_tool(spans, profile, turn)
     text = offered_text(profile, turn, part, spans)
     valued = {*_tokens_of(spans), *naming}
-    shared = [*spans, *text, *offered_words(profile, turn, part, valued)]
+    # A word that one argument lists is no free word for another.
+    listed = {stems for slot in profile.slots for stems in slot.choices}
+    plain = (
+        each
+        for each in offered_words(profile, turn, part, valued)
+        if tuple(turn.stems[each.start : each.end]) not in listed
+    )
+    shared = [*spans, *text, *plain]
     surroundings: dict[Span, tuple[dict[str, float], str]] = {}
     names = {stem for slot in profile.slots for stem in slot.named}
     bids: list[tuple[float, Slot, Span]] = []
@@ -99,7 +106,9 @@ def fill(
                     surroundings[span] = _surroundings(span, turn, part, valued, names)
                 near, lead = surroundings[span]
                 # In "scale the deployment to 5", the number is no deployment.
-                if not (span.kind == "number" and slot.noun and (lead or span.unit in turn.lexicon.units)):
+                if not (span.kind == "number" and slot.noun and (lead or span.unit in turn.lexicon.units)) or (
+                    slot.noun in turn.stems[span.end : span.end + 2] and span.unit == "year"
+                ):
                     score += 2 * sum(near[stem] * slot.cues[stem] for stem in near.keys() & slot.cues.keys())
                 score += slot.leads.get(lead, 0.0)
                 if score >= floor + 0.6 * (floor > _REQUIRED and span.kind == "words"):
@@ -291,4 +300,10 @@ def _surroundings(
             near[stem] = max(near.get(stem, 0.0), 0.45)
     elif span.kind == "name":  # "Central Park", for `park_name`
         near.update(dict.fromkeys({stems[span.start], stems[span.end - 1]} - near.keys(), 0.6))
+    if (
+        span.following
+        and "to" in turn.language.roles.get(plain[span.following.start - 1], ())
+        and span.kind == "number"
+    ):
+        lead = "between"  # "Within $300 to $400"
     return near, lead

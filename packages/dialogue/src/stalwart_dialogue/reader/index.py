@@ -175,7 +175,7 @@ class Pointer(Struct, eq=False, gc=False):
     #: Its score for every tool that it touches, and for the best few.
     scores: dict[int, float]
     best: list[tuple[int, float]]
-    #: Those that would be among the best, were there fewer.
+    #: Those that tie with the best, and were left out only for being too many.
     crowd: frozenset[int]
     #: Whether it is a noun, or looks like a value; and how much it counts against a tool that lacks it.
     is_noun: bool
@@ -266,7 +266,7 @@ class Index:
             list(stands_for.items()),
             scores,
             [(number, -score) for score, number in best[:MOST_PUT_FORWARD]],
-            frozenset(number for _, number in best[MOST_PUT_FORWARD:]),
+            frozenset(number for score, number in best[MOST_PUT_FORWARD:] if score == best[0][0]),
             is_noun,
             is_code,
             burden,

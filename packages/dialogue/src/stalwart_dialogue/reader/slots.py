@@ -16,7 +16,9 @@ from stalwart_dialogue.wording import words_in
 _FORMATS = {"date": "day", "time": "clock", "date-time": "instant", "email": "email", "uri": "url", "uuid": "id"}
 _QUOTED = re.compile(r"""(?<!\w)['"`]([^'"`]{1,40})['"`](?!\w)""")
 _LISTED = re.compile(
-    r"(?:e\.g\.?|such as|like|for example|can be|either|ex\.:?|por exemplo)[,: ]+([^.()]{1,200})", re.I
+    r"(?:e\.g\.?|i\.e\.?|such as|like|for example|can be|either|(?:values|options) are|ex\.:?|por exemplo)"
+    r"[,: ]+([^.()]{1,200})",
+    re.IGNORECASE,
 )
 _BETWEEN_ITEMS = re.compile(r",\s*(?:or |and |ou )?| or | and | ou ")
 _LAYOUT = re.compile(r"(?:yyyy|mm|dd)[-/.](?:mm|dd)[-/.](?:yyyy|yy|dd)", re.I)
@@ -228,6 +230,8 @@ def _examples(description: str, schema: Mapping[str, Any]) -> list[str]:
     """List the values that a schema offers without insisting on them."""
     found = _QUOTED.findall(description)
     if not found and (listed := _LISTED.search(description)):
-        found = [each.strip() for each in _BETWEEN_ITEMS.split(listed[1]) if 0 < len(each.split()) < 4]
+        found = [
+            each.strip() for each in _BETWEEN_ITEMS.split(listed[1].removesuffix(" etc")) if 0 < len(each.split()) < 4
+        ]
     offered = [*found, schema.get("default"), *schema.get("examples", ())]
     return [value for value in offered if isinstance(value, str) and value != "etc"]

@@ -252,6 +252,8 @@ def _names(turn: Turn, taken: set[int]) -> Iterator[Span]:
             end += skip + 1
         end += gaps[end] == " " and end not in taken and plain[end : end + 1] != [] and plain[end] in currencies
         is_place = lexicon.is_place(" ".join(plain[start:end]))
+        if gaps[end] == " " and not lexicon.words["landforms"].isdisjoint(plain[end : end + 1]):
+            end, is_place = end + 1, True
         if gaps[end] == ", " and is_capital(end):  # "Austin, TX" and "Lyon, France", but not "Lyon, Paris and Rome".
             size = 1 + (is_capital(end + 1) and gaps[end + 1] == " ")
             region = " ".join(plain[end : end + size])
