@@ -56,7 +56,7 @@ def suits(span: Span, slot: Slot, turn: Turn) -> float | None:
             score += 0.4 * bool(slot.noun and not entry.parts and turn.lexicon.has_dictionary)  # A made-up name.
         elif slot.holds == "person" or slot.path[-1].endswith("name"):
             is_common = entry.parts and "person" not in entry.kinds and span.end == span.start + 1
-            score += -1.0 if is_common and kind == "name" else 0.3
+            score += -0.3 if is_common and kind == "name" else 0.3
     return score + 0.4 * (slot.many and span.following is not None)
 
 
