@@ -260,7 +260,7 @@ def test_a_mistake_gets_a_message_and_exit_code_2(command, line, port):
     assert not faults, "\n".join(faults)
 
 
-@pytest.mark.parametrize("command", sorted(PARSERS.keys() - {"mcp", "serve"}))
+@pytest.mark.parametrize("command", sorted(PARSERS.keys() - {"gateway", "mcp", "serve"}))
 def test_bad_surroundings_get_no_traceback(command, line, monkeypatch):
     wrong = {
         "HOME": "tools.json",

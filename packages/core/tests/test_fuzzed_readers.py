@@ -92,6 +92,7 @@ def use(catalogue):
 
 @fuzz
 @given(mutated([SCHEMA], SCHEMA_PARTS), ARGUMENTS)
+@example({"const": None}, {})
 @example({"properties": {"to": {"pattern": "\ud800"}}}, {})
 def test_any_schema_checks_a_call_or_is_broken(schema, arguments):
     catalogue = Catalogue([{"name": "pay", "parameters": schema}])

@@ -110,7 +110,7 @@ def _ceiling(tool: Tool) -> dict[str, Json]:
 def _test(tools: list[Tool], catalogue: Catalogue, name: str, expect: str) -> list[str]:
     """Test the first of these tools for which we can make up valid arguments."""
     for tool in tools:
-        sample = _sample({**tool.schema, "type": "object"}, _SAMPLE_DEPTH)
+        sample = _fields(tool.schema, _SAMPLE_DEPTH)
         over = {each: (_CEILING + 1) * tool.arguments[each].scale for each in _with_role(tool, "amount")}
         for arguments in (sample | over, sample) if expect == "confirm" else (sample,):
             if tool.kind_by is None and catalogue.validator(tool.name).is_valid(arguments):
@@ -128,5 +128,9 @@ def _sample(schema: Any, depth: int) -> Any:
     types = schema.get("type") or "string"
     kind = types if isinstance(types, str) else types[0]
     if kind == "object":
-        return {name: _sample(schema.get("properties", {}).get(name), depth - 1) for name in schema.get("required", ())}
+        return _fields(schema, depth)
     return [_sample(schema.get("items"), depth - 1)] if kind == "array" else _SAMPLES.get(kind)
+
+
+def _fields(schema: Mapping[str, Any], depth: int) -> dict[str, Any]:
+    return {name: _sample(schema.get("properties", {}).get(name), depth - 1) for name in schema.get("required", ())}
