@@ -153,3 +153,12 @@ def test_a_full_memory_asks_those_whose_totals_it_dropped_and_nobody_else(ruled,
 
     assert {refund(f"n-{number}") for number in range(300)} == {"allow"}
     assert (refund("n-0"), refund("n-299")) == ("confirm", "refuse")
+
+
+def test_a_session_ends_after_the_idle_time_that_was_chosen(ruled):
+    desk = ruled({"action": "send_statement", "after": "verify_identity"}, idle=60)
+    desk.run("verify_identity", "ok")
+
+    desk.clock.time += 60
+
+    assert desk.answer("send_statement") == "refuse"

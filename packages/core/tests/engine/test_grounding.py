@@ -397,6 +397,15 @@ class TestRequests:
 
         assert desk.answer("web_search", query="weather") == "confirm"
 
+    def test_or_once_it_is_labelled_private_or_held_private_data_before_it_ended(self, shop):
+        desk = shop()
+        assert desk.having(labels=["private"]).answer("web_search", query="weather") == "confirm"
+        desk.run("read_salaries", [1])
+
+        desk.rail.end("s-1")
+
+        assert desk.answer("web_search", query="rain") == "confirm"
+
 
 class TestWhatTheHostKnows:
     def test_origins_can_vouch_for_a_value_or_deny_it(self, shop):

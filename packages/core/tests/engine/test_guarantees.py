@@ -334,3 +334,59 @@ def test_a_view_has_its_own_mode_log_and_channel(tools, tmp_path):
     assert not (tmp_path / "log").exists()
     assert (rail.mode, rail.using(mode="shadow").mode) == ("enforce", "shadow")
     assert rail.on_fail == {"refuse": "noop", "confirm": "ask"}
+
+
+@pytest.mark.parametrize(("op", "answer"), [("list", "allow"), ("mail", "allow"), ("purge", "confirm")])
+def test_a_rule_for_one_kind_of_a_tools_calls_allows_no_other(op, answer):
+    tools = [{"name": "records", "inputSchema": {"properties": {"op": {"type": "string"}}}}]
+    kinds = {"records": {"kind": {"by": "op", "read": ["list"], "write": ["purge"], "sends_out": ["mail"]}}}
+    rail = Guardrail(tools, [{"kind": "sends_out", "allow": True}], kinds, checks=["rules"], record=False)
+
+    assert rail.check_call({"tool": "records", "arguments": {"op": op}}).decision == answer
+
+
+@pytest.mark.parametrize(("others", "answer"), [([], "allow"), ([ALLOW], "confirm")])
+def test_a_write_is_repeatable_only_if_every_allowing_rule_says_so(shop, others, answer):
+    desk = shop(ALLOW | {"repeatable": True}, *others, checks=["repeat"])
+    desk.check("issue_refund")
+
+    assert desk.answer("issue_refund") == answer
+
+
+def test_a_reload_drops_no_rule(tools, shop):
+    desk = shop(NEVER)
+    desk.rail.reload()
+    assert desk.answer("issue_refund") == "refuse"
+
+    desk.rail.reload([{"action": "list_orders", "never": True}], tools=tools)
+
+    assert desk.answer("list_orders") == "refuse"
+
+
+def test_a_guardrail_beside_another_has_its_own_rules_and_the_same_history(tools):
+    rail = Guardrail(tools, record=False, on_fail={"refuse": "refrain"})
+    rail.check_call({"tool": "read_salaries"}, {"session": "s"})
+
+    other = rail.beside(tools, [{"action": "list_orders", "not_after": "read_salaries"}])
+
+    assert other.check_call({"tool": "list_orders"}, {"session": "s"}).decision == "refuse"
+
+
+@pytest.mark.every_ledger
+def test_a_call_that_timed_out_is_no_success_whatever_is_passed_later(ruled):
+    desk = ruled({"action": "send_statement", "after": "verify_identity"})
+    desk.rail.raised(desk.check("verify_identity"), TimeoutError())
+
+    assert desk.having(results={"verify_identity": "ok"}).answer("send_statement") == "refuse"
+
+
+def test_a_tool_whose_definition_is_broken_never_runs():
+    tools = [{"name": "list_orders", "inputSchema": {"$ref": "#/nowhere"}}, {"name": "list_files"}]
+
+    assert Guardrail(tools, record=False).preview({"tool": "list_orders"}).check == "catalogue"
+
+
+def test_a_yes_to_a_rules_question_is_asked_for_with_every_other_reason(shop):
+    desk = shop(ALLOW | {"requires_confirmation": True, "id": "asks"}).say("refund 20")
+
+    assert desk.check("issue_refund", amount=21).confirmation["rules"] == ["asks", "grounding"]

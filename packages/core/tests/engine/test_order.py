@@ -94,6 +94,13 @@ class TestSums:
 
         assert desk.answer("charge_card", amount=101) == "refuse"
 
+    def test_an_earlier_call_is_judged_by_its_own_user(self, ruled):
+        desk = ruled({"action": "issue_refund", "when": "session.user == 'u-1'", "limit": {"calls": 1}})
+
+        answers = [desk.having(user=user).answer("issue_refund") for user in ("u-2", "u-1", "u-1")]
+
+        assert answers == ["allow", "allow", "refuse"]
+
 
 class TestAdopted:
     def adopt(self, desk, tool, *report, **arguments):

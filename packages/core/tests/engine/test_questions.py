@@ -56,8 +56,9 @@ def test_a_yes_to_a_rules_question_does_not_cover_a_doubt_that_arose_later(shop)
     assert approved.having(origins={"amount": "model"}).check("issue_refund", amount=5).decision == "confirm"
 
 
-def test_a_rule_that_does_not_cover_the_call_does_not_prolong_its_yes(shop):
-    desk = shop({**ASKS, "when": {"amount_over": 100}, "expires": "9h"})
+@pytest.mark.parametrize("words", [{"when": {"amount_over": 100}}, {"shadow": True}])
+def test_a_rule_that_has_no_say_in_the_call_does_not_prolong_its_yes(shop, words):
+    desk = shop({**ASKS, **words, "expires": "9h"})
     approved = desk.yes(desk.check("issue_refund", amount=5))
 
     desk.clock.time += 3600

@@ -1,8 +1,10 @@
 """An index of what tools returned: which values were whole fields, and which only stood inside text."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from decimal import Decimal
+from itertools import filterfalse
 from typing import Any, TypeVar
 
 import msgspec
@@ -19,6 +21,8 @@ _LONGEST_FIELD = 2048
 RUN = 8
 STRIDE = 3
 _MAX_SEARCHES = 1024
+# A word or an id without the marks around it, as in `_F-13_`, `~F-13` and `F-13's`.
+_BARE = re.compile(r"[^\W_]+(?:[-_.][^\W_]+)*")
 
 T = TypeVar("T")
 
@@ -175,7 +179,9 @@ class Evidence:
         source.prose = prose.lower()
         if prose:
             tokens = pieces(prose)
-            self.words.update(dict.fromkeys(tokens, source))
+            found = dict.fromkeys(tokens, source)
+            self.words.update(found)
+            self.words.update(dict.fromkeys(_BARE.findall(" ".join(filterfalse(str.isalnum, found))), source))
             if source.untrusted:
                 self.strangers_runs.update(dict.fromkeys(runs(tokens, STRIDE), source))
 
