@@ -435,7 +435,7 @@ def test_an_ended_conversation_leaves_nothing_that_counts(shop):
 
 @pytest.mark.parametrize("user", ["", " ", None, "a\0b", "x" * 201, True])
 def test_a_turn_needs_a_user(shop, user):
-    with pytest.raises(UsageError, match="`user` must be an id"):
+    with pytest.raises(UsageError, match="`user` must be printable text"):
         shop.agent().chat("show order 7", user=user)
 
 

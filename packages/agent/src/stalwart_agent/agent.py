@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from langgraph.graph.state import CompiledStateGraph
 
 from stalwart_agent import assembling, registering
-from stalwart_agent.conversation import Conversation, name_of
+from stalwart_agent.conversation import Conversation
 from stalwart_agent.declared import AgentFile, Member
 from stalwart_agent.held import Decision
 from stalwart_agent.loading import read, require_name
@@ -30,6 +30,7 @@ from stalwart_agents.errors import did_you_mean
 from stalwart_agents.files import StrPath
 from stalwart_agents.guardrails.adapting import RuleSource
 from stalwart_client import Client
+from stalwart_client.router.records import id_of
 
 logger = logging.getLogger("stalwart_agents")
 
@@ -251,7 +252,7 @@ class Agent(Member):
     def waiting(self, user: str, *, thread: str | None = None) -> list[Waiting]:
         """List the calls that a user's conversation is paused at."""
         conversation = self._conversation(user, thread)
-        return conversation.waiting() if conversation.user == name_of(user, "user") else []
+        return conversation.waiting() if conversation.user == id_of(user, "user") else []
 
     def thumbs(self, reply: Reply, up: bool, *, step: int | None = None, meant: str | None = None) -> int:
         """Record a thumb on how a turn was read, and give its number. `meant` is the tool that the person wanted.
@@ -278,7 +279,7 @@ class Agent(Member):
         self.close()
 
     def _conversation(self, user: str, thread: str | None) -> Conversation:
-        own = name_of(user, "user")
+        own = id_of(user, "user")
         return self.conversation(own if thread is None else thread)
 
 

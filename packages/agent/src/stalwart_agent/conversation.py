@@ -17,19 +17,21 @@ from stalwart_agent.telling import asked
 from stalwart_agents import StateConflict, UsageError
 from stalwart_agents.guardrails.options import one_of
 from stalwart_agents.values import NotJsonError, exact
+from stalwart_client.router.records import id_of
 from stalwart_langgraph.guard import CALLER
 
 logger = logging.getLogger("stalwart_agents")
 
-MAX_TEXT, MAX_NAME = 100_000, 200
+MAX_TEXT = 100_000
 _PRUNE_EVERY = 8
+name_of = id_of
 
 
 class Conversation:
     """A thread of one agent. It belongs to the user who started it. Any number of threads and processes may use it."""
 
     def __init__(self, team: Team, storage: Memory, thread: str) -> None:
-        self._team, self._storage, self.thread = team, storage, name_of(thread, "thread")
+        self._team, self._storage, self.thread = team, storage, id_of(thread, "thread")
         #: Its name in the guardrail's ledger.
         self.session = f"{team.entry}/{quote(self.thread, safe='@')}"
 
@@ -65,7 +67,7 @@ class Conversation:
         yes = self._team.listener.bare_answer(text)
         # An answer is to what waited when it was sent, never to a question that was put while it queued.
         shown = [] if yes is None else self.waiting()
-        with self._hold(name_of(user, "user")) as held:
+        with self._hold(id_of(user, "user")) as held:
             waiting = [each for each, _ in held.waiting()]
             only_approvers = waiting and all(each.approvers for each in waiting)
             if only_approvers and (yes or (yes is None and self._team.voice.is_small_talk(text))):
@@ -90,7 +92,7 @@ class Conversation:
         one_of(decision, get_args(Decision), "decision")
         vouched = _facts(facts)
         chosen = id or next((waiting.id for waiting in self.waiting()), "")
-        with self._hold(None if user is None else name_of(user, "user")) as held:
+        with self._hold(None if user is None else id_of(user, "user")) as held:
             return held.decide(chosen, decision, by, roles, vouched)
 
     def resume(self, *, facts: Mapping[str, Any] | None = None) -> Reply | None:
@@ -117,7 +119,7 @@ class Conversation:
 
     def _not_taken(self, why: str, user: str) -> Reply:
         """Answer a message that starts no turn. What waited still does."""
-        return Reply(why, self.waiting() if self.user == name_of(user, "user") else [])
+        return Reply(why, self.waiting() if self.user == id_of(user, "user") else [])
 
     @contextmanager
     def _hold(self, user: str | None) -> Iterator["Held"]:
@@ -144,14 +146,6 @@ class Conversation:
                     self._storage.prune(self.session, saver)
                 except Exception:  # The turn is saved, and its reply must not be lost.
                     logger.exception("the old checkpoints of a conversation could not be deleted")
-
-
-def name_of(given: object, what: str) -> str:
-    """Read the id of a user or a thread. A number is the same id as its digits."""
-    name = str(given) if type(given) is int or type(given).__name__ == "UUID" else given
-    if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME or not name.isprintable():
-        raise UsageError(f"`{what}` must be an id of 1 to {MAX_NAME} printable characters")
-    return name
 
 
 def _facts(given: Mapping[str, Any] | None) -> dict[str, Any] | None:

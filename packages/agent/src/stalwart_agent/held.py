@@ -3,14 +3,11 @@
 import time
 from collections.abc import Collection, Mapping
 from contextvars import copy_context
-from copy import copy
 from dataclasses import replace
-from functools import partial
 from typing import Any, Literal, TypeAlias
 
 from langchain_core.messages import HumanMessage
-from langchain_core.runnables import RunnableConfig, patch_config
-from langgraph.checkpoint.base import CheckpointTuple
+from langchain_core.runnables import RunnableConfig
 from langgraph.errors import InvalidUpdateError
 from langgraph.graph import END
 from langgraph.types import Command, Overwrite
@@ -42,7 +39,7 @@ class Held:
     """A conversation while its lock is held."""
 
     def __init__(self, team: Team, session: str, saver: Saver) -> None:
-        self.team, self.rail, self.session = team, team.rail, session
+        self.team, self.rail, self.session, self._saver = team, team.rail, session, saver
         self.config: RunnableConfig = {
             "configurable": {"thread_id": session, _SAVER: saver},
             "recursion_limit": team.declared.max_steps + 5,
@@ -52,9 +49,6 @@ class Held:
         self.talk = Talk.of(self.values) if "talk" in self.values else None
         self.interrupts = team.graph.get_state(self.config).interrupts if saved and saved.pending_writes else ()
         self.is_finished = False
-        #: For the one run that may follow, which would otherwise begin by loading the same checkpoint again.
-        self._loaded = copy(saver)
-        vars(self._loaded)["get_tuple"] = partial(_first_from, [] if self.interrupts else [saved], saver)
 
     def owner(self) -> str | None:
         if self.talk or not self.rail.durable:
@@ -183,11 +177,10 @@ class Held:
         """Run to the end or to a pause, and save one checkpoint. The ledger commits each call, so a crash is safe."""
         entering: Any = given
         if not isinstance(given, Command):
-            if copy_context().run(run_directly, self.team, self.session, given, self._loaded, self._saved):
+            if copy_context().run(run_directly, self.team, self.session, given, self._saver, self._saved):
                 return given
             entering = {**given, "messages": Overwrite(given["messages"])}
-        config = patch_config(self.config, configurable={_SAVER: self._loaded})
-        return self.team.graph.invoke(entering, config, durability="exit")
+        return self.team.graph.invoke(entering, self.config, durability="exit")
 
     def _end_run(self, run: str, why: str) -> Reply:
         """End a run that failed or was cancelled, and undo it if runs are atomic."""
@@ -205,7 +198,3 @@ class Held:
 
     def run_id(self) -> str:
         return str(turn.id) if (turn := turn_of(self.values)) else ""
-
-
-def _first_from(loaded: list[CheckpointTuple | None], saver: Saver, config: RunnableConfig) -> CheckpointTuple | None:
-    return loaded.pop() if loaded else saver.get_tuple(config)

@@ -34,7 +34,7 @@ from stalwart_client.router.messages import (
     decode,
     encode,
 )
-from stalwart_client.router.records import named
+from stalwart_client.router.records import id_of, named
 from stalwart_client.router.scans import scan_of
 from stalwart_client.screening import Screening
 from stalwart_client.session import Session
@@ -186,7 +186,7 @@ class Routing(Screening):
             agent=agent,
             catalogue=None if catalogue is None else version.id,
             language=get_language(language).code,
-            user=None if user is None else _user(user),
+            user=None if user is None else id_of(user, "user"),
             now=start,
         )
         return Session(self.router, conversation)
@@ -205,7 +205,7 @@ class Routing(Screening):
         """Keep a thumb, with its personal data masked, and give its number. A plan takes the words of `Feedback.on`."""
         if isinstance(rated, Plan) and "up" in thumb:
             user = thumb.pop("user", None)
-            rated = Feedback.on(rated, **thumb, user="" if user in (None, "") else _user(user))
+            rated = Feedback.on(rated, **thumb, user="" if user in (None, "") else id_of(user, "user"))
         elif thumb or not isinstance(rated, Feedback):
             raise UsageError("`feedback` takes a plan with `up=True` or `up=False`, or a `Feedback` alone")
         record = decode(encode(rated), Feedback)  # A struct does not check the types that it is made with.
@@ -213,7 +213,7 @@ class Routing(Screening):
 
     def forget_feedback(self, user: str | int | UUID, agent: str | None = None) -> int:
         """Delete one person's thumbs, and say how many there were."""
-        return self.router.forget_feedback(self._agent(agent), _user(user))
+        return self.router.forget_feedback(self._agent(agent), id_of(user, "user"))
 
     def learn(self, agent: str | None = None, *, language: str = "en") -> Learnt:
         """Learn the users' words from an agent's feedback, and publish them if they pass all five checks."""
@@ -249,11 +249,6 @@ class Routing(Screening):
         if len(agents) > 1:
             raise UsageError(f"there are several agents: pass `agent=`, one of {', '.join(agents)}")
         return agents[0]
-
-
-def _user(user: object) -> str:
-    """Read a user's id. A number or a UUID is the same id as its text."""
-    return named(str(user) if isinstance(user, int | UUID) else user, "user")
 
 
 def _which(version: Version | int | str | None) -> int | str | None:

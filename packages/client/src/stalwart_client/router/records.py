@@ -8,6 +8,7 @@ from heapq import heappop, heappush
 from itertools import islice
 from threading import RLock
 from typing import Protocol, TypeAlias, TypeVar
+from uuid import UUID
 
 from stalwart_agents.errors import UsageError
 from stalwart_client.router.messages import decode, encode
@@ -146,6 +147,11 @@ def named(name: object, what: str) -> str:
     if not (isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= MAX_NAME):
         raise UsageError(f"`{what}` must be printable text of 1 to {MAX_NAME} characters")
     return name
+
+
+def id_of(given: object, what: str) -> str:
+    """Read the id of a user or a thread. A number or a UUID is the same id as its text."""
+    return named(str(given) if type(given) is int or isinstance(given, UUID) else given, what)
 
 
 def keys_of(shelf: Shelf) -> Shelf:
