@@ -1,7 +1,7 @@
 # A coding agent on three servers. The repository `engine` is private, and `docs` is public. In this folder, with the
 # `sql` extra installed:
 #
-#   stalwart rules test --tools forge.json --tools disk.json --tools database.json
+#   stalwart rules check --tools forge.json --tools disk.json --tools database.json
 #
 # Each rule lists what may be done. A list of what may not would miss `refs/heads/main`, or a branch that is left out.
 facts:

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from stalwart_agents import Guardrail
+from stalwart_agents.guardrails import CallRefused, Guardrail
 
 
 def test_the_example_shows_each_answer_and_stops_its_injection(stalwart, home):
@@ -188,3 +188,28 @@ def test_suggested_rules_are_a_sheet_that_saves_what_it_says(stalwart, shop):
     assert ran.out.startswith("# Mine.")
     assert stalwart("rules lint suggested.yaml").status == 0
     assert told["asked"] - after["asked"] == told["saves"] == 3
+
+
+def test_the_published_loop_runs_as_printed_on_compiled_rules(stalwart, shop):
+    (shop / "rules.yaml").write_text("rules: [{ action: issue_refund, never: true, reason: No refunds. }]")
+    assert stalwart("rules compile rules.yaml --save").status == 0
+    tools, turns, results, sid, told = json.loads((shop / "tools.json").read_text()), ["Cancel A-1."], {}, "s-1", []
+    calls = [("cancel_order", '{"order_id": "A-1"}'), ("issue_refund", '{"order_id": "A-1", "amount": 5}')]
+
+    def ask_person(sentence):
+        told.append(sentence)
+        return True
+
+    rail = Guardrail(tools=tools, rules="compiled", tool_kinds="tool_kinds.yaml")
+    for call in ({"id": name, "type": "function", "function": {"name": name, "arguments": a}} for name, a in calls):
+        context = {"turns": turns, "results": results, "session": sid}
+        try:
+            verdict = rail.check_call(call, context)
+            if verdict.decision == "confirm" and ask_person(verdict.confirmation["sentence"]):
+                verdict = rail.check_call(call, {**context, "confirmation": rail.approve(verdict.confirmation)})
+            if verdict.proceed:
+                results[call["id"]] = "Done."
+        except CallRefused as refused:
+            told.append(refused.verdict.reason)
+
+    assert (results, told) == ({"cancel_order": "Done."}, ['Run cancel_order with order_id "A-1"?', "No refunds."])

@@ -1,23 +1,16 @@
-"""The options that name tools, kinds, traces and the log, which mean the same in every command."""
-
-from __future__ import annotations
+"""The options that name tools, kinds and the log, which mean the same in every command."""
 
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
-from itertools import accumulate
+from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from stalwart_agents.catalogue import Catalogue
 from stalwart_agents.catalogue.sources import Listing, read_tools
 from stalwart_agents.cli.output import tell
-from stalwart_agents.errors import TraceError, UsageError
-
-if TYPE_CHECKING:
-    from stalwart_agents.replay import Conversation
+from stalwart_agents.errors import UsageError
 
 SHEET, TOOLS, KINDS = "rules.yaml", "tools.json", "tool_kinds.yaml"
 TOOLS_HELP = "the tool list: JSON or YAML in any provider's shape, or a Python file, which is run"
@@ -29,14 +22,6 @@ def add_tools(parser: ArgumentParser) -> None:
         "--tools", action="append", metavar="FILE", help=f"{TOOLS_HELP}; {several} (default: {TOOLS} beside the sheet)"
     )
     parser.add_argument("--kinds", metavar="FILE", help=f"the tools' kinds (default: {KINDS} beside the sheet)")
-
-
-def add_traces(parser: ArgumentParser) -> None:
-    parser.add_argument("traces", nargs="+", metavar="TRACES", help="JSON Lines, gzipped or not: a conversation a line")
-    add_tools(parser)
-    parser.add_argument(
-        "--language", default="en", help="what people write in, where a line does not say (default: en)"
-    )
 
 
 def add_log(parser: ArgumentParser) -> None:
@@ -120,33 +105,3 @@ def _beside(sheet: str | None, name: str) -> str | None:
         return None
     tell(f"Using {file}, found beside the sheet.")
     return str(file)
-
-
-@contextmanager
-def conversations(files: Sequence[str]) -> Iterator[Iterator[Conversation]]:
-    """Give every file's conversations, under a progress bar where standard error is a terminal."""
-    from stalwart_agents.replay import read_traces  # It loads the whole engine, which a proof can do without.
-
-    if not sys.stderr.isatty():
-        yield _some((each for file in files for each in read_traces(file)), files)
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    sizes = [Path(file).stat().st_size if Path(file).is_file() else 0 for file in files]
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Replaying", total=sum(sizes) or None)
-
-        def read(file: str, before: int) -> Iterator[Conversation]:
-            return read_traces(file, lambda done: bar.update(task, completed=before + done))
-
-        starts = accumulate(sizes, initial=0)
-        yield _some((each for file, start in zip(files, starts, strict=False) for each in read(file, start)), files)
-
-
-def _some(found: Iterator[Conversation], files: Sequence[str]) -> Iterator[Conversation]:
-    first = next(found, None)
-    if first is None:
-        raise TraceError(f'no conversation is in {", ".join(files)}: write one a line, as {{"messages": [...]}}')
-    yield first
-    yield from found

@@ -3,7 +3,7 @@
 from typing import Any
 
 from stalwart_agents.catalogue.calls import BadCallError, read_call
-from stalwart_agents.cli import inputs
+from stalwart_agents.cli import inputs, traces
 from stalwart_agents.cli.commands import Parser
 from stalwart_agents.cli.output import counted, say, say_json, say_table
 from stalwart_agents.guardrails.sentence import call_phrase
@@ -17,7 +17,7 @@ _LONGEST_CALL = 300
 
 def main(argv: list[str]) -> int:
     parser = Parser("stalwart replay", _ABOUT, example="stalwart replay traces.jsonl --rules rules.yaml --list")
-    inputs.add_traces(parser)
+    traces.add_traces(parser)
     parser.add_argument("--rules", metavar="FILE", help="the rule sheet (default: none, so every write is asked about)")
     parser.add_argument("--list", action="store_true", help="also list each call that was asked about or refused")
     parser.add_json()
@@ -27,7 +27,7 @@ def main(argv: list[str]) -> int:
     summary = Summary()
     records: list[dict[str, Any]] = []
     stopped: list[str] = []
-    with inputs.conversations(options.traces) as conversations:
+    with traces.conversations(options.traces) as conversations:
         for conversation, calls in replay(conversations, catalogue, options.rules, language=options.language):
             summary.add(conversation, calls)
             if options.json:

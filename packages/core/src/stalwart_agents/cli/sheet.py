@@ -8,7 +8,7 @@ from stalwart_agents.catalogue import Catalogue
 from stalwart_agents.cli import inputs
 from stalwart_agents.cli.commands import Parser
 from stalwart_agents.cli.output import counted, say, say_json, tell, tell_error
-from stalwart_agents.errors import Location, RuleSheetError, StalwartError
+from stalwart_agents.errors import Location, RuleSheetError, StalwartError, UsageError
 from stalwart_agents.files import Node, read_text
 from stalwart_agents.guardrails.sheet_tests import run_sheet_tests
 from stalwart_agents.replay.draft import sheet_schema
@@ -101,7 +101,9 @@ def check_sheets(argv: list[str]) -> int:
     for file in inputs.sheets_for(options.files, options):
         try:
             sheet = load_sheet(file)
-            catalogue = (inputs.need_catalogue if read_sheet(sheet).tests else inputs.find_catalogue)(options, file)
+            catalogue = inputs.find_catalogue(options, file)
+            if catalogue is None and read_sheet(sheet).tests:
+                raise UsageError(f"{file} has tests: give --tools FILE, or keep {inputs.TOOLS} beside it")
             found = _lint(file, sheet, catalogue, quiet=options.json)
             found |= _test(file, sheet, catalogue, quiet=options.json)
             status = max(status, int(found["warnings"] + found["failed"] > 0))

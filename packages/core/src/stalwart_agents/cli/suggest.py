@@ -3,7 +3,7 @@
 import io
 import sys
 
-from stalwart_agents.cli import inputs
+from stalwart_agents.cli import inputs, traces
 from stalwart_agents.cli.commands import Parser
 from stalwart_agents.cli.output import counted, say, say_json, tell
 from stalwart_agents.replay.suggest import suggest
@@ -15,12 +15,12 @@ The sheet goes to standard output. Read it before you use it: a value that a rul
 def main(argv: list[str]) -> int:
     example = "stalwart rules suggest traces.jsonl --rules rules.yaml > suggested.yaml"
     parser = Parser("stalwart rules suggest", _ABOUT, example=example)
-    inputs.add_traces(parser)
+    traces.add_traces(parser)
     parser.add_argument("--rules", metavar="FILE", help="the sheet to add to; the file is not changed")
     parser.add_json()
     options = parser.parse_args(argv)
     catalogue = inputs.need_catalogue(options, options.rules)
-    with inputs.conversations(options.traces) as conversations:
+    with traces.conversations(options.traces) as conversations:
         found = suggest(conversations, catalogue, options.rules, language=options.language)
     saves = sum(each.saves for each in found.suggestions)
     if options.json:
