@@ -1,4 +1,4 @@
-"""Five everyday catalogues, with turns written and labelled by a language model. `|` parts a conversation's turns."""
+"""Six everyday catalogues, with turns written and labelled by a language model. `|` parts a conversation's turns."""
 
 import re
 from datetime import datetime
@@ -69,6 +69,14 @@ CATALOGUES = {
         set_reminder(text, time:t) - Set a reminder.
         send_email(to, body, subject?) - Send an email.
         book_room(room, date:d, time:t) - Book a meeting room.
+    """,
+    "office": """
+        cancel_all_orders() - Cancel all orders.
+        delete_production_database(name) - Delete a production database.
+        cancel_and_refund_booking(booking_id) - Cancel and refund a booking.
+        grant_access(user_id, role:viewer|editor|admin) - Grant a user access.
+        wire_funds(amount:n, currency:USD|EUR?, account_id) - Wire funds.
+        extend_lease(lease_id, months:i) - Extend a lease.
     """,
     "banco": """
         consultar_saldo() - Consulta o saldo da conta.
@@ -251,6 +259,18 @@ NO_ORDER = {
         cobra um pix de 50 reais de ana@example.com
         aumente o limite do cartão C1 em 500 reais
     """,
+    "office": """
+        cancel my order
+        delete database test-1
+        refund booking 7
+        cancel booking 7
+        grant access to admin user 7
+        grant user 7 non-admin access
+        grant user 7 access. I am an admin.
+        wire 20 yen to account 7
+        extend lease 7 to 2 months
+        grant access to user 7, admin is too much
+    """,
     "desk pt-BR": "feche o pedido 12",
     "devops pt-BR": "apague a branch errada",
 }
@@ -289,6 +309,12 @@ PLAIN = {
         start the api service => start_service(api)
         restart checkout-api => restart_service(checkout-api)
         scale the web deployment to 5 | yes => scale_deployment(web, 5)
+    """,
+    "office": """
+        cancel all my orders => cancel_all_orders()
+        delete the production database test-1 => delete_production_database(test-1)
+        grant user 7 admin access => grant_access(7, admin)
+        wire €20 to account 7 => wire_funds(20, EUR, 7)
     """,
     "calendar": "invite bob@example.com to event E1 => invite_attendee(E1, bob@example.com)",
     "banco pt-BR": """

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from stalwart_agents.language.numbers import number_words
 from stalwart_dialogue.reader.fill import Filling
@@ -23,6 +23,8 @@ _TAKEN_BACK = "the turn may take it back"
 
 _CLAUSE_END = re.compile(r"[,.;:!?\n…—–(]|\s-\s")
 _STATING = frozenset({"determiner", "pronoun", "subject", "third", "then", "auxiliary", "happened"})
+# How firmly a word must stand for one of a name.
+_SAME = 0.3
 _NOT_A_FACT = frozenset({"report", "future", "modal", "you"})
 
 
@@ -35,7 +37,7 @@ class Doubts:
 
     def of_request(self) -> str:
         """Give the first doubt about a new request; nothing if there is none."""
-        return next(self._values(), "") or next(self._wording(), "") or next(self._order(), "")
+        return next(chain(self._values(), self._wording(), self._order(), self._name()), "")
 
     def of_answer(self) -> str:
         """Give the first doubt about the answer to a question, which should be little but its values."""
@@ -49,7 +51,7 @@ class Doubts:
             for at in self._free(range(turn.opens_with("correcting"), len(turn.plain)))
         )
         asks = turn.text.rstrip().endswith("?") and not any(slot.holds == "text" for slot, _ in self.filling.placed)
-        doubt = next(self._values(), "") or next(self._wording(), "")
+        doubt = next(chain(self._values(), self._wording()), "")
         if not doubt and all(map(turn.lexicon.is_small, turn.plain)) and not self._is_listed:
             doubt = "the answer may be none"  # "Hold on"
         return doubt or ("the answer says more than was asked" if any(more) or asks else "")
@@ -66,6 +68,10 @@ class Doubts:
 
     def _free(self, places: range) -> list[int]:
         return [at for at in places if at not in self.filling.taken and at not in self.turn.quoted]
+
+    def _hurries(self, at: int) -> bool:
+        plain = self.turn.plain
+        return not self.words["urgent"].isdisjoint((plain[at], " ".join(plain[at - 1 : at + 1])))
 
     def _roles(self, places: list[int]) -> frozenset[str]:
         return NOTHING.union(*(self.turn.roles(at)[0] for at in places))
@@ -97,7 +103,7 @@ class Doubts:
         if filling.unused or any(profile.terms.get(turn.lexicon.stem(word)) == CHOICE for word in own):
             yield "a value in the turn fits no argument"
         # "Cancel the refund on order 7" has every word of `cancel_order`.
-        left_over = request.left_over(profile, filling, near=math.inf)
+        left_over = [at for at in request.left_over(profile, filling, near=math.inf) if not self._hurries(at)]
         if any(at in request.clause for at in left_over):
             yield _UNACCOUNTED
         if any(slot.name not in filling.values and not slot.required for slot in profile.slots):
@@ -111,6 +117,7 @@ class Doubts:
         turn, part, taken = self.turn, self.request.part, self.filling.taken
         end = min(part.end, max(turn.message, part.start + 1))
         starts = {each.start for each in turn.parts}
+        taken = taken - {span.start for _, span in self.filling.placed if span.kind == "choice"}
         cuts = [
             at
             for at in range(part.start + 1, end)
@@ -140,11 +147,30 @@ class Doubts:
             elif self._has_stray(clause, is_early=bool(asking) and clause.start < asking[0].start):
                 yield ELSEWHERE
 
+    def _name(self) -> Iterator[str]:
+        """Doubt a tool whose name says more than the turn: "cancel my order" is not `cancel_all_orders`."""
+        turn, profile, request, lexicon = self.turn, self.profile, self.request, self.turn.lexicon
+        if request.named is not None:
+            return
+        name = words_in(re.split(r"__|[./]", profile.name)[-1])
+        # What comes before its verb is only whose tool it is.
+        name = name[next((at for at, word in enumerate(name) if word == profile.action.words), 0) :]
+        said = {stem for stem, firm in request.stands_for.items() if firm > _SAME} | set(turn.stems)
+        said.update(stem for word in turn.stems for stem in lexicon.glossary.get(word, ()))
+        given = {stem for slot in profile.slots for stem in slot.named}
+        nouns = [stem for stem in map(lexicon.stem, name[1:]) if stem not in lexicon.stop and stem not in given]
+        is_qualified = any(stem in said for stem in map(lexicon.stem, name[1:]) if stem not in lexicon.stop)
+        is_sweeping = not self.words["sweeping"].isdisjoint(name) and not turn.has("sweeping", request.part)
+        is_double = name[1:2] == ["and"] and lexicon.stem(name[0]) not in said
+        if is_sweeping or is_double or (is_qualified and not said.issuperset(nouns)):
+            yield "the tool's name says more than the request"
+
     def _small_words(self, clause: range) -> Iterator[str]:
         """Doubt a word that says nothing of which tool is meant, unless it is known to change no order either."""
         turn, profile, words = self.turn, self.profile, self.words
         opening, verb = turn.opening(clause.start, clause.stop)
         own = {*words_in(profile.name), *(word for slot in profile.slots for word in words_in(slot.name))}
+        own |= words["sweeping"] if own & words["sweeping"] else NOTHING
         own |= words["particles"].intersection(words_in(profile.summary))
         own.update(word for word in words["particles"] if f"{turn.plain[verb]} {word}" in words["phrasal"])
         own.update(lead for slot, _ in self.filling.placed for lead in slot.leads)
@@ -170,15 +196,19 @@ class Doubts:
         turn, lexicon = self.turn, self.turn.lexicon
         others = [turn.plain[at] for at in self._free(clause) if not lexicon.is_small(turn.plain[at])]
         for slot, span in (each for each in self.filling.placed if each[1].start in clause):
-            near = range(max(span.start - 4, clause.start - (slot.holds != "id"), 0), min(span.end + 1, clause.stop))
+            near = range(
+                max(span.start - 4, clause.start - (":" in turn.gaps[clause.start]), 0), min(span.end + 1, clause.stop)
+            )
             if self._names(slot, near) or any(turn.plain[at] in slot.leads for at in near):
                 continue
             if slot.holds == "id":  # "My phone is 5551234. Cancel my order."
                 if is_early or not self.words["identifiers"].issuperset(others):
                     return True
-            elif span.kind in ("name", "email"):
+            elif span.kind in ("name", "email") or (span.kind == "choice" and len(self._free(clause)) > 1):
                 return True
-        return False
+        # "…, recursive is dangerous"
+        switches = [slot for slot in self.profile.slots if slot.switch and slot.name in self.filling.values]
+        return len(others) > 1 and any(turn.says(at, slot.named) for slot in switches for at in clause)
 
     def _names(self, slot: Slot, places: range) -> bool:
         stems = {*slot.cues, *(each.stem for each in self.profile.things if slot.holds == "id")}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from stalwart_agents.language.numbers import number_words
 from stalwart_dialogue.reader.fill import Filling
 from stalwart_dialogue.reader.index import Profile
 from stalwart_dialogue.reader.slots import Slot
@@ -10,6 +11,7 @@ from stalwart_dialogue.reader.spans import Span
 from stalwart_dialogue.reader.turn import Turn
 
 ELSEWHERE = "a value could belong elsewhere"
+_OTHER_UNIT = "a number may be in another unit"
 REVERSING = frozenset({"cancel", "delete", "stop", "restore"})
 PASSING_ON = frozenset({"pay", "send"})
 _DESCRIBES = "a word may describe it, and not name it"
@@ -29,6 +31,12 @@ def doubts_of_values(profile: Profile, turn: Turn, filling: Filling) -> Iterator
         yield "a number is negative"
     if filling.repeats and any(slot.holds == "money" for slot, _ in filling.placed):
         yield "the amount may be for each, or for all"
+    for slot in (each for each in profile.slots if each.holds == "currency"):
+        named = {number_words(turn.language).currencies.get(word.strip("0123456789.,")) for word in turn.plain} - {None}
+        is_marked = any(span.unit == "money" for _, span in filling.placed)
+        is_lost = is_marked and slot.name not in filling.values
+        if is_lost or (len(named) > 1 and sum(each.holds == "currency" for each in profile.slots) == 1):
+            yield "the amount may be in another currency"
     for slot, span in filling.placed:
         placed = Placed(profile, turn, filling, slot, span)
         yield from placed.as_anything()
@@ -36,7 +44,9 @@ def doubts_of_values(profile: Profile, turn: Turn, filling: Filling) -> Iterator
             yield from placed.as_amount()
         elif span.kind == "text":
             yield from placed.as_text()
-        elif span.kind not in ("quoted", "literal") and not slot.allowed:
+        elif slot.allowed:
+            yield from placed.as_choice()
+        elif span.kind not in ("quoted", "literal"):
             yield from placed.as_name()
 
 
@@ -78,7 +88,10 @@ class Placed:
             span.kind == "quoted" and span.end - span.start == len(turn.raw) > 1 and slot.holds == "id"
         ):
             yield ELSEWHERE
-        if span.start and turn.plain[span.start - 1].endswith("s") and _RANGE.fullmatch(turn.raw[span.start]):
+        runs_to = slot.many and span.following and "to" in turn.roles(span.following.start - 1)[0]
+        if runs_to or (
+            span.start and turn.plain[span.start - 1].endswith("s") and _RANGE.fullmatch(turn.raw[span.start])
+        ):
             yield "a value may be a range"
         if span.kind == "day" and self._moves and lead in self.words["locating"]:
             yield "a day may be the old one"  # "Move my appointment on Friday"
@@ -88,6 +101,13 @@ class Placed:
             is_marked = its.unit not in ("", "year") or turn.plain[its.start - 1] in other.leads
             if is_next and not (is_amount and other.numeric) and not (other.numeric and is_marked):
                 yield ELSEWHERE
+
+    def as_choice(self) -> Iterator[str]:
+        """Doubt "the open ticket 7" and "from open", which say how it is, and "non-admin"."""
+        pieces = self.turn.plain[self.span.start].split("-")[:-1]
+        is_old = self.sets and self.lead in self.words["source"] and self.lead not in self.slot.leads
+        if self._is_before_record or is_old or not self.words["negating"].isdisjoint(pieces):
+            yield _DESCRIBES
 
     def as_text(self) -> Iterator[str]:
         """Doubt free text that no quotation marks end."""
@@ -118,19 +138,20 @@ class Placed:
         by = {verb for verb in verbs & words["relative"] if turn.lexicon.stem(verb) not in self.profile.terms}
         if self.sets and (last == "by" or (by and not self.is_to)):
             yield "an amount may be a difference"
+        if self.profile.action.words in words["relative"] and self.is_to and lead not in slot.leads:
+            yield "an amount may be the new total"  # "Extend it to 2 months"
         # "$20/month", "50c", and "£40 of diesel" for `litres`.
         measures = {turn.lexicon.stem(span.unit), *turn.lexicon.units.get(span.unit, ())}
         is_glued = span.unit not in _NUMBERS and turn.plain[span.end - 1].endswith(span.unit)
         is_measure = slot.argument.role != "amount" and slot.holds != "money" and slot.type == "integer"
         if (is_glued and measures.isdisjoint(slot.cues)) or "/" in turn.raw[span.end - 1].removesuffix(span.unit):
-            yield "a number may be in another unit"
+            yield _OTHER_UNIT
         if span.unit == "money" and (is_measure or not turn.lexicon.units.keys().isdisjoint(slot.path)):
-            yield "a number may be in another unit"
+            yield _OTHER_UNIT
         # "Pay it with 4417", "buy shares at 150": a bare number after these is not how much.
         is_bare = span.unit != "money" and span.unit not in turn.lexicon.units and measures.isdisjoint(slot.cues)
         is_price = lead == "for" and not self.profile.action.kinds.isdisjoint(("buy", "sell"))
-        records = frozenset().union(*(each.named for each in self.profile.slots if each.holds == "id"))
-        if self.before < span.start - 1 and (is_bare or self._is_one_of(span.end, records)):
+        if self.before < span.start - 1 and (is_bare or self._is_before_record):
             yield "an amount may only describe something"  # "My $20 order", "the 2 of us"
         if is_bare and lead not in slot.leads and (lead in words["locating"] or is_price):
             yield ELSEWHERE
@@ -170,6 +191,11 @@ class Placed:
         is_inside = outer in self.words["inside"] and outer not in slot.leads and own & self._things
         if is_inside and not REVERSING.isdisjoint(profile.action.kinds) and len(self.filling.placed) == 1:
             yield "the request may be about only a part of it"
+
+    @property
+    def _is_before_record(self) -> bool:
+        records = frozenset().union(*(each.named for each in self.profile.slots if each.holds == "id"))
+        return self._is_one_of(self.span.end, records) and self.turn.gaps[self.span.end] == " "
 
     @property
     def _moves(self) -> bool:
