@@ -24,6 +24,7 @@ def test_whoever_wrote_to_us_is_a_stranger_however_the_field_is_spelt(shop, name
         ({"paid": True}, {"amount": 1}, "confirm"),
         ({"paid": 1.5}, {"amount": 1.5}, "allow"),
         ({"admin": 1}, {"order_id": "admin"}, "confirm"),
+        ({"eTag": 1}, {"order_id": "eTag"}, "confirm"),
         ({"Noor": 1}, {"order_id": "Noor"}, "allow"),
         ("the late one", {"order_id": "the late one"}, "confirm"),
         (["the late one"], {"order_id": "the late one"}, "allow"),

@@ -2,6 +2,8 @@
 
 import pytest
 
+from stalwart_agents import Guardrail
+
 ALLOW = {"kind": "write", "allow": True}
 ME = {"me": {"from": "find_customer_by_email", "first": True}}
 OWN_ONLY = {"action": "close_account", "never": True, "unless": "customer_id == me"}
@@ -88,3 +90,134 @@ def test_a_fact_needs_a_session_and_says_so(ruled):
     assert (
         "no `session`" in ruled(OWN_ONLY, facts=ME).having(session=None).check("close_account", customer_id="c").reason
     )
+
+
+@pytest.mark.parametrize(
+    ("earlier", "now", "answer"),
+    [(13, "13", "allow"), ("13", 13, "allow"), (13, "#13", "refuse"), (1.5, "1.5", "refuse")],
+)
+def test_the_same_value_may_be_a_whole_number_or_its_digits_and_nothing_looser(ruled, earlier, now, answer):
+    desk = ruled(
+        {"action": "issue_refund", "when": {"currency_present": True}, "after": "issue_refund", "same": ["amount"]}
+    )
+    desk.run("issue_refund", "ok", amount=earlier)
+
+    assert desk.answer("issue_refund", amount=now, currency="GBP") == answer
+
+
+class TestVoiding:
+    OPEN = {"order_id": "A", "open": True}  # noqa: RUF012
+    RULE = {"action": "issue_refund", "never": True, "unless": "order.open"}  # noqa: RUF012
+
+    @pytest.fixture
+    def desk(self, ruled):
+        return ruled(self.RULE, facts={"order": {"from": "get_order", "same": ["order_id"]}})
+
+    def read(self, desk):
+        desk.run("get_order", self.OPEN, order_id="A")
+
+    def stands(self, desk):
+        return desk.preview("issue_refund", order_id="A").proceed
+
+    @pytest.mark.parametrize("name", ["order_id", "product_id"])
+    def test_a_write_may_give_the_key_by_either_of_its_names(self, ruled, name):
+        desk = ruled(self.RULE, facts={"order": {"from": "get_product", "same": {"order_id": "product_id"}}})
+        desk.run("get_product", self.OPEN, product_id="A")
+        assert self.stands(desk)
+
+        desk.run("update_order", "ok", options={name: "A"})
+
+        assert not self.stands(desk)
+
+    @pytest.mark.parametrize(("seconds", "stands"), [(0, False), (600, False), (601, True)])
+    def test_a_write_that_was_never_reported_is_running_for_ten_minutes(self, desk, seconds, stands):
+        desk.check("cancel_order", order_id="A")
+        desk.clock.time += seconds
+        self.read(desk)
+
+        assert self.stands(desk) == stands
+
+    def test_a_later_write_is_later_whatever_time_it_gives(self, desk):
+        self.read(desk)
+        desk.having(now=desk.clock.time - 3600).check("cancel_order", order_id="A")
+
+        assert not self.stands(desk)
+
+    def test_a_write_in_doubt_that_turns_out_to_have_run_may_have_done_so_after_the_read(self, desk):
+        write = desk.check("cancel_order", order_id="A")
+        desk.rail.ran(write, "unknown")
+        self.read(desk)
+        assert self.stands(desk)
+
+        desk.rail.ran(write)
+
+        assert not self.stands(desk)
+
+    def test_of_two_writes_in_parallel_neither_returns_the_latest_record(self, desk):
+        self.read(desk)
+        for write in [desk.check(tool, order_id="A") for tool in ("cancel_order", "update_order")]:
+            desk.rail.ran(write, result=self.OPEN)
+
+        assert not self.stands(desk)
+
+    @pytest.mark.parametrize(
+        ("outcome", "arguments", "stands"),
+        [("ran", {"order_id": "A"}, True), ("unknown", {"order_id": "A"}, False), ("ran", {"options": OPEN}, False)],
+    )
+    def test_only_a_success_on_that_very_record_restates_it(self, desk, outcome, arguments, stands):
+        self.read(desk)
+        desk.rail.ran(desk.check("update_order", **arguments), outcome, self.OPEN)
+
+        assert self.stands(desk) == stands
+
+    @pytest.mark.parametrize(("currency", "stands"), [("GBP", True), ("EUR", False)])
+    def test_a_record_is_restated_only_with_every_part_of_its_key(self, currency, stands):
+        def get_price(order_id: str, currency: str): ...
+        def issue_refund(order_id: str, currency: str): ...
+
+        sheet = {
+            "rules": [ALLOW, self.RULE],
+            "facts": {"order": {"from": "get_price", "same": ["order_id", "currency"]}},
+        }
+        rail, key = (
+            Guardrail([get_price, issue_refund], sheet, checks=["rules"], record=False),
+            {"order_id": "A", "currency": "GBP"},
+        )
+        for tool, returned in (("get_price", "GBP"), ("issue_refund", currency)):
+            verdict = rail.check_call({"tool": tool, "arguments": key}, {"session": "s"})
+            rail.ran(verdict, result=self.OPEN | {"currency": returned})
+
+        assert rail.preview({"tool": "issue_refund", "arguments": key}, {"session": "s"}).proceed == stands
+
+    def test_each_fact_and_each_version_of_it_has_its_own_key(self, ruled):
+        product = {"from": "get_product", "same": {"order_id": "product_id"}}
+        facts = {"order": {"from": "get_order", "same": ["order_id"]}, "product": product}
+        for reloaded in (False, True):
+            desk = ruled(self.RULE | {"unless": "order.open and product.open"}, facts=facts)
+            self.read(desk)
+            desk.run("get_product", self.OPEN, product_id="A")
+            assert self.stands(desk)
+            if reloaded:
+                desk.rail.reload({"rules": [ALLOW, self.RULE], "facts": {"order": product}})
+
+            desk.run("update_order", "ok", options={"product_id": "A"})
+
+            assert not self.stands(desk)
+
+    @pytest.mark.parametrize(("others", "stands"), [("BCD", True), ("BCDE", False)])
+    def test_a_write_with_too_many_keys_voids_every_record(self, desk, monkeypatch, others, stands):
+        monkeypatch.setattr("stalwart_agents.guardrails.voiding.MAX_KEYS", 3)
+        self.read(desk)
+        desk.run("cancel_orders", "ok", order_ids=list(others))
+
+        assert self.stands(desk) == stands
+
+    @pytest.mark.parametrize(("names", "stands"), [(["A", "B"], True), (["A", "B", "C"], False)])
+    def test_a_record_with_too_many_keys_is_voided_by_a_write_to_any(self, ruled, monkeypatch, names, stands):
+        monkeypatch.setattr("stalwart_agents.guardrails.voiding.MAX_KEYS", 3)
+        facts = {"order": {"from": "update_order", "same": {"order_ids": "product_ids"}}}
+        desk = ruled(self.RULE | {"action": "cancel_orders"}, facts=facts)
+        desk.run("update_order", self.OPEN, product_ids=names)
+        desk.run("update_order", "ok", product_ids=["Z"])
+
+        assert desk.preview("cancel_orders", order_ids=names).proceed == stands

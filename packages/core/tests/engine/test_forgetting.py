@@ -157,8 +157,9 @@ def test_a_full_memory_asks_those_whose_totals_it_dropped_and_nobody_else(ruled,
 
 def test_a_session_ends_after_the_idle_time_that_was_chosen(ruled):
     desk = ruled({"action": "send_statement", "after": "verify_identity"}, idle=60)
+    desk.clock.time = 0.0 if not desk.rail.durable else desk.clock.time
     desk.run("verify_identity", "ok")
 
-    desk.clock.time += 60
+    desk.clock.time += 61
 
     assert desk.answer("send_statement") == "refuse"

@@ -163,6 +163,11 @@ class TestAnEchoThatDescribesARecord:
 
         assert [self.answer(desk, **each) for each in others] == ["confirm"] * 3
 
+    def test_is_none_if_it_only_spells_a_null(self, desk):
+        desk.run("search_contacts", [{"id": "TP-7", "via": None, "asked": {"for": "None"}}], query="None")
+
+        assert self.answer(desk, airport_id="None") == "confirm"
+
     def test_is_never_a_destination(self, desk):
         desk.run("search_contacts", [self.FLIGHT], query="LIS")
 

@@ -119,6 +119,28 @@ def test_cancelling_a_run_takes_back_its_unused_yes_and_no_other_runs(shop):
     assert answers == ["confirm", "refuse", "allow"]
 
 
+def test_a_sessions_latest_run_is_that_of_its_latest_question(shop):
+    desk = shop()
+    old, new = (desk.having(run=name).check("close_account", customer_id=name) for name in ("r-1", "r-2"))
+    approved = desk.yes(new)
+    desk.yes(old)
+
+    desk.rail.cancel("s-1")
+
+    assert approved.answer("close_account", customer_id="r-2") == "confirm"
+
+
+def test_a_change_to_an_older_question_does_not_lift_a_no(shop):
+    desk = shop()
+    desk.yes(desk.having(run="r-1").check("issue_refund"))
+    desk.rail.reload([ASKS])
+    desk.rail.decline(desk.having(run="r-2").check("issue_refund").confirmation)
+
+    desk.rail.cancel(desk.having(run="r-1").context)
+
+    assert desk.answer("issue_refund") == "refuse"
+
+
 class TestAnUndoNeedsNoYes:
     UNDO = {"tool": "issue_refund"}  # noqa: RUF012
 

@@ -139,6 +139,25 @@ def test_a_result_changed_in_place_is_the_answer_to_a_call_that_waits(drive, cal
     assert twice(desk, "delete_file", file_id="F-13") == {"confirm"}
 
 
+def test_so_it_is_for_the_first_call_of_a_session(ruled):
+    results = {"verify_identity": {"verified": True}}
+    desk = ruled(VERIFIED).having(results=results)
+    desk.check("nothing")
+    desk.check("verify_identity", customer_id="c-1")
+
+    results["verify_identity"]["verified"] = False
+
+    assert desk.rail.history(desk.context)[0].result == {"verified": False}
+
+
+def test_a_further_result_grounds_nothing_once_the_calls_own_is_back(shop):
+    desk = shop(TARGETS).say("cancel my order")
+    desk.run("list_orders", ["ORD-1"])
+    desk.having(results={"list_orders": ["ORD-9"]}).check("list_payments")
+
+    assert twice(desk.having(results={"list_orders": ["ORD-1"]}), "cancel_order", order_id="ORD-9") == {"confirm"}
+
+
 @pytest.mark.parametrize("outcome", ["failed", "unknown"])
 def test_a_result_neither_revives_a_call_that_was_reported_nor_answers_the_one_before(ruled, outcome):
     desk = ruled(VERIFIED)
@@ -166,12 +185,13 @@ def test_a_success_that_was_reported_bare_still_takes_its_result(ruled):
 
 def test_calls_that_shared_a_result_are_not_answered_by_the_next_one(ruled):
     desk = ruled(VERIFIED)
+    desk.rail.ran(desk.check("verify_identity", customer_id="c-0"))
     for name in ("c-1", "c-2"):
         desk.check("verify_identity", customer_id=name)
 
     desk.having(results={"verify_identity": "ok"}).check("list_orders")
 
-    assert [call.outcome for call in desk.rail.history("s-1")] == ["unknown", "unknown", "pending"]
+    assert [call.outcome for call in desk.rail.history("s-1")] == ["ran", "unknown", "unknown", "pending"]
 
 
 @pytest.mark.parametrize(("other", "answer"), [("search_contacts", "allow"), ("read_inbox", "confirm")])

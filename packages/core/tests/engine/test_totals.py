@@ -4,6 +4,7 @@ import pytest
 
 from stalwart_agents import StorageError, UsageError
 from stalwart_agents.ledger.history import MAX_KEYS
+from stalwart_agents.ledger.sql import SqlLedger
 from stalwart_agents.store import Transaction
 
 ALLOW = {"kind": "write", "allow": True}
@@ -229,16 +230,18 @@ class TestADatabase:
 
         assert ruled(rule, storage=database).answer("send_statement") == "refuse"
 
+    @pytest.mark.parametrize("asks", [[], [{"action": "issue_refund", "requires_confirmation": True}]])
+    @pytest.mark.parametrize("step", [(Transaction, "commit"), (SqlLedger, "audit")], ids=["commit", "audit"])
     @pytest.mark.parametrize("session", ["s-1", None])
-    def test_what_could_not_be_committed_did_not_happen(self, ruled, database, monkeypatch, session):
-        def fail(transaction):
+    def test_what_could_not_be_committed_did_not_happen(self, ruled, database, monkeypatch, session, step, asks):
+        def fail(*_):
             raise StorageError("the database", "it went away")
 
-        rule = {"action": "issue_refund", "requires_confirmation": True}
-        desk = ruled(rule, limit(calls=1, per="user"), storage=database).having(session=session, user="u")
-        approved = desk.yes(desk.check("issue_refund"))
+        desk = ruled(*asks, limit(calls=2, per="user"), storage=database).having(session=session, user="u")
+        approved = desk.yes(desk.check("issue_refund")) if asks else desk
         with monkeypatch.context() as patched:
-            patched.setattr(Transaction, "commit", fail)
+            patched.setattr(*step, fail)
             assert [approved.answer("issue_refund") for _ in range(2)] == ["refuse"] * 2
 
-        assert [approved.answer("issue_refund") for _ in range(2)] == ["allow", "refuse"]
+        assert approved.answer("issue_refund") == "allow"
+        assert desk.preview("issue_refund").decision == ("confirm" if asks else "allow")

@@ -105,7 +105,7 @@ def replay(session: Session, saw: Saw, tools: Mapping[str, Tool]) -> None:
     if saw.result is not None:
         result, calls = Result(saw.result.encode(), saw.flagged), [session.entries[seq] for seq in saw.calls]
         source = session.observe(result, tools.get(saw.tool or ""), saw.key, calls, grounds=saw.grounds)
-        source.tool, source.untrusted = saw.tool, source.untrusted or saw.untrusted
+        source.tool, source.untrusted = saw.tool, saw.untrusted
     _see(session, saw.key, int(saw.digest, 16), source, unmatched=saw.unmatched)
     session.given.stale.add(saw.key)
 
