@@ -9,6 +9,7 @@ from langchain_core.messages import ToolMessage
 
 from stalwart_agents import Catalogue
 from stalwart_agents.catalogue.results import read_result
+from stalwart_agents.catalogue.vocabulary import name_words
 from stalwart_dialogue.personal import KINDS
 from stalwart_dialogue.prose.words import table
 from stalwart_dialogue.replies import Attempt, Outcome, ReplyCheck
@@ -55,7 +56,7 @@ class Voice(ReplyCheck):
         if self.changes(attempt) or attempt.outcome not in ("done", "failed", "unknown"):
             return self.tell(attempt)
         if attempt.outcome != "done":
-            return f"{self.text('read_failed', action=attempt.tool.replace('_', ' '))} {attempt.why}".strip()
+            return f"{self.text('read_failed', action=' '.join(name_words(attempt.tool)))} {attempt.why}".strip()
         shown = "\n".join(self._lines(read_result(attempt.result).value)) or self.text("empty")
         return self.without_banned(shown if len(shown) <= MAX_SHOWN else f"{shown[:MAX_SHOWN]}…")
 
