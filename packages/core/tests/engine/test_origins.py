@@ -101,6 +101,8 @@ def test_an_untrusted_result_is_trusted_only_by_its_own_label(shop, labels, answ
         (5, {"amount": "5.00"}, "allow"),
         ("5.00", {"options": {"file_id": 5}}, "confirm"),
         (5, {"order_id": "05"}, "confirm"),
+        (5, {"order_id": "5.00"}, "confirm"),
+        ("5.00", {"amount": 5.004}, "confirm"),
     ],
 )
 def test_only_an_amount_is_the_same_with_its_cents_written_out(shop, returned, arguments, answer):

@@ -19,7 +19,8 @@ _encode = msgspec.json.Encoder().encode
 
 
 def log_folder(chosen: StrPath | None = None) -> Path:
-    return Path(chosen or os.environ.get("STALWART_DECISIONS") or home() / "decisions").expanduser().absolute()
+    folder = chosen or os.environ.get("STALWART_DECISIONS") or home() / "decisions"
+    return Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 - pathlib's raises for an unknown user
 
 
 class DecisionLog:

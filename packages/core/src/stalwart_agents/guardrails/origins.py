@@ -10,7 +10,7 @@ from stalwart_agents.guardrails import mentions, orders
 from stalwart_agents.guardrails.case import HOST_ORIGINS, Case
 from stalwart_agents.language import Action, key
 from stalwart_agents.ledger.evidence import Source, values_in
-from stalwart_agents.values import Json, Number, as_number
+from stalwart_agents.values import Json, Number, as_number, exact
 
 Path: TypeAlias = tuple[str, ...]
 #: A text or number in a call, where it stands (the items of a list share the list's path), and what it does.
@@ -142,7 +142,7 @@ def _from_results(case: Case, leaf: Leaf, action: Action, exact_case: bool) -> O
     if source is None or (exact_case and value not in source.kept(_as_typed)):
         if echo := next(filter(None, map(evidence.echoed.get, spellings)), None):
             return ECHO._replace(source=echo)
-        written = [value] if isinstance(value, str) else [str(value), f"{Decimal(value):.2f}"]
+        written = [value] if isinstance(value, str) else _written(value)
         text = next(filter(None, (mentions.holding(evidence, form) for form in written)), None)
         return TEXT._replace(source=text) if text else NOWHERE
     if case.labels:
@@ -157,7 +157,7 @@ def _from_results(case: Case, leaf: Leaf, action: Action, exact_case: bool) -> O
             return STEERED._replace(source=text)
         if text := orders.choosing(case, str(value), source, action, destination=argument.role == "destination"):
             return ORDERED._replace(source=text)
-    return Origin("field", True, FIELD.telling, source)
+    return FIELD._replace(source=source)
 
 
 def _as_typed(source: Source) -> frozenset[str]:
@@ -210,8 +210,14 @@ def _records(value: Any) -> Iterator[set[str]]:
 def _spellings(value: str | Number, argument: Argument) -> list[object]:
     """Give the keys under which a result may hold a value. The id 13 is the id "13", but not "013"."""
     if not isinstance(value, str):
-        return [value, str(value), f"{Decimal(value):.2f}"] if argument.role == "amount" else [value, str(value)]
+        return [value, *_written(value)] if argument.role == "amount" else [value, str(value)]
     number = as_number(value)
-    if number is not None and (argument.role == "amount" or str(number) == value):
+    if number is not None and (argument.role == "amount" or str(exact(number)) == value):
         return [key(value), number]
     return [key(value)]
+
+
+def _written(number: Number) -> list[str]:
+    """Give a number as text: as it is, and with its cents, unless that would round it."""
+    cents = f"{Decimal(number):.2f}"
+    return [str(number), cents] if Decimal(cents) == number else [str(number)]

@@ -64,7 +64,7 @@ def _implied(case: Case, action: Action) -> bool:
 def _adds_something(case: Case, action: Action) -> bool:
     """Say whether the person asked to make or add something, though they did not call it what the tool does."""
     harmless = action.kinds <= _ADDING and action.sorts <= _OWN_THINGS
-    return harmless and bool(action.sorts) and case.speech.asked_for(_of_anything(action)) == "asked"
+    return harmless and case.speech.asked_for(_of_anything(action)) == "asked"
 
 
 @lru_cache(maxsize=1024)
