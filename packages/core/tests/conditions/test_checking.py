@@ -25,6 +25,8 @@ SCHEMA = {
         "loop": {"allOf": [{"$ref": "#/properties/loop"}], "anyOf": [{"$ref": "#/properties/loop"}] * 9},
         "pair": {"type": "array", "prefixItems": [{"type": "string"}], "items": {"type": "boolean"}},
         "optional": {"type": ["array", "null"], "items": {"enum": ["a"]}},
+        "described": {"enum": ["a"], "allOf": [{"type": "string"}]},
+        "half": {"properties": {"n": {"type": "number"}}, "additionalProperties": True},
         "fixed": {"const": "a"},
         "narrowed": {"type": "string", "allOf": [{"enum": ["a"]}]},
         "split": {"properties": {"a": {}}, "anyOf": [{"properties": {"b": {}}}, {"required": ["a"]}]},
@@ -45,7 +47,7 @@ SCHEMA = {
         '"bug" in labels and labels[0] == "docs" and get(currency, "USD") == "USD" and lower(currency) == "gbp"',
         'pair[0] == "x" and split.b and loop.a and null != note and [amount] != [] and {"k": note}.k == "x"',
         "all(a > 1 and b for a, b in zip(labels, labels)) and (amount if urgent else note) > 1 and max(amount, 1) > 1",
-        "facts.anything and session.user == note and (amount - 1) / (amount - 1) > 0",
+        "sum(1 for x in labels) > 1 and facts.anything and session.user == note and (amount - 1) / (amount - 1) > 0",
         {"labels_in": ["bug"], "labels_count_at_most": 2, "currency_not_in": ["EUR"], "note_like": "a*"},
     ],
 )
@@ -123,6 +125,14 @@ def test_a_misspelt_name_is_found_wherever_it_stands(read, source):
         *["any(p.iban for p in payees)", "get(amount, 1)", "1 if urgent else amount", '"b" in optional'],
         *['one_of(optional, ["b"])', 'fixed == "b"', 'narrowed == "b"', "both.nope", "optional > 1", "split.c"],
         *["payee.parent.nope", "maybe.c", "either.card.x", "both.iban.x", "amount in urgent", "amount < [1]"],
+        *[
+            "amount if urgent else note",
+            'get(amount, "x")',
+            'described == "b"',
+            "half.n",
+            "get(payee, null).parent.nope",
+        ],
+        *["(null if urgent else payee).parent.nope"],
         *["open.a == 1 and payee.iban", "amount < labels", "hour(now) == 24", 'strip(note) == "a "'],
     ],
 )
@@ -171,6 +181,11 @@ def test_each_name_is_listed_under_what_it_reads(read):
             "",
         ),
         ({"a_host": ["x.com", "*.com"], "b_matches": "abc|[0-9]{3}-[0-9]", "c_like": "q*", "d_matches": "q"}, ""),
+        (
+            'all(any(_ == "x" for _ in b) for _ in a) and glob(c, "http*") '
+            "and d in facts.x.y and within(e, facts.x[0])",
+            "d e",
+        ),
         ({"a_like": "**@acme.com", "b_matches": ".*acme.*", "c_not_in": ["x"]}, ""),
     ],
 )

@@ -68,6 +68,7 @@ days(1) == hours(24) and weeks(1) == days(7) and time("2025-01-01T01:00") - "202
 seconds(0.000001) > seconds(0) and price * (n / 3) == 5 / 3 and (n / 3) * price == 5 / 3 and -0.5 < 0
 set([yes, yes]) == [true] and set([2, 1, 1.0]) == [1, 2] and set([tags, tags]) == [tags] and set([now, now]) == [now]
 all(has(facts.tier) and x != facts.tier for x in tags) and word not in facts.names and "a" in facts.names
+set([10, 9]) == [9, 10] and len("a\\"b") == 3 and len('a\\'b') == 3 and min(numbers) == 1 and lower("I") in word
 [_ for _ in tags for _ in [1]] == [1, 1] and get(box, "size", 9) == 2 and get(box, "x", 9) == 9 and not False
 "\\u1234" == "ሴ" and -(-n) == 50 and one_of(n, numbers) == false and startswith(word, tags) == false
 "\\d\\b" == r"\\d\\b" and len("\\n\\u00e9\\\\") == 3
@@ -126,6 +127,11 @@ facts.absent == 1
 session.user == nothing
 lower("OL") in facts.tier
 box.absent is None
+word == ["Fifty"]
+["a"] < facts.names
+n == facts.numbers
+tags - tags == []
+startswith(word, "fi") == false
 [nothing] == [1]
 [1] == [nothing]
 "x" in ["y", 1]
@@ -143,7 +149,7 @@ hours(1) * hours(1) > 0
 hours(2) // 2 > 0
 now / now > 0
 """
-CONTEXT = {"facts": {"tier": "gold", "x-y": 1, "names": ["a"]}, "user": "ana"}
+CONTEXT = {"facts": {"tier": "gold", "x-y": 1, "names": ["a"], "numbers": [50]}, "user": "ana"}
 
 
 @pytest.mark.parametrize("source", TRUE.strip().splitlines())
@@ -235,6 +241,12 @@ def test_a_missing_fact_is_reported_before_any_other_doubt(run, source):
 def test_a_row_that_was_never_looked_up_is_a_missing_fact(run, table, source):
     with pytest.raises(MissingFact):
         run(source, {}, {"stock": table("stock", {"a": 1})})
+
+
+def test_a_table_is_asked_for_a_number_as_a_number(run, table):
+    stock = table("stock", {})
+    stock.rows = {7: 1, "7": 0}
+    assert run("stock[7] == 1", {}, {"stock": stock}) is True
 
 
 def test_an_argument_cannot_stand_in_for_a_fact_the_host_or_the_clock(answer):

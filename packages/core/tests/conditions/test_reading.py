@@ -11,6 +11,7 @@ from stalwart_agents.rules.conditions import read_condition, unparse
         ("{ a_over: 1, a_under: 2.50, a_at_least: -3, A_At_Most: '4' }", "a > 1 and a < 2.5 and a >= -3 and A <= 4"),
         ("{ a: x, b_is: true, c_not: 1, d_is_not: null }", 'a == "x" and b == true and c != 1 and d != null'),
         ("{ a_in: [x, 010], b_not_in: x }", 'one_of(a, ["x", "010"]) and not one_of(b, ["x"])'),
+        ("a_glob: x", 'glob(a, ["x"])'),
         ("a_between: [1, 5]", "a >= 1 and a <= 5"),
         ("{ a_like: x*, b_not_glob: y }", 'glob(a, ["x*"]) and not glob(b, ["y"])'),
         ("a_not_contains: [x, y]", 'not ("x" in a or "y" in a)'),
@@ -179,6 +180,10 @@ def test_a_mistake_is_placed_in_every_style_of_scalar(tmp_path, value, ending):
 def test_what_could_be_misread_is_not_read(read, sheet):
     with pytest.raises(RuleSheetError):
         read(sheet)
+
+
+def test_true_and_one_are_different_conditions(read):
+    assert read("a == true") != read("a == 1")
 
 
 def nested(shape, times):

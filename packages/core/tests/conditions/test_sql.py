@@ -57,6 +57,10 @@ SELECT FROM WHERE
 SELECT 1;;SELECT 2
 (SELECT 1); COPY x FROM 'f'
 FROM x
+SELECT q'xax'
+SELECT 1a
+SELECT 'a\b'
+SELECT "a\b"
 (VALUES (1)) AS t
 WITH t AS (SELECT 1) VALUES (1)
 SELECT ranK()
@@ -71,7 +75,7 @@ def test_a_plain_query_passes(answer, sql):
     assert answer(ONLY, {"sql": sql}) is True
 
 
-@pytest.mark.parametrize("sql", OTHERS.strip().splitlines())
+@pytest.mark.parametrize("sql", [*OTHERS.strip().splitlines(), "SELECT 'a\0'", 'SELECT "a\0"'])
 def test_nothing_else_passes_and_no_sql_is_logged(answer, caplog, sql):
     assert answer(ONLY, {"sql": sql}) is not True
     assert not caplog.records

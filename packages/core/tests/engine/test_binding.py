@@ -151,11 +151,22 @@ def test_a_fact_a_test_or_an_id_that_is_unclear_does_not_load(sheet):
         bind(sheet)
 
 
+@pytest.mark.parametrize(
+    "rule", ["kind: sends_out, having: a", "action: get, when: b", "action: get, limit: {calls: 1, per: b}"]
+)
+def test_names_are_checked_however_a_schema_declares_them(rule):
+    catalogue = Catalogue([{"name": "get", "inputSchema": {"allOf": [{"properties": {"a": {}}}]}}], {"get": "read"})
+    with pytest.raises(RuleSheetError):
+        Policy(parse_rules(f"[{{{rule}, never: true}}]", "rules.yaml"), catalogue)
+
+
 def test_only_a_rule_in_force_with_no_condition_forbids_a_tool():
     policy = bind(
         "[{action: get, never: true, shadow: true}, {action: pay, never: true, when: a},"
         " {kind: read, action: search, never: true}, {action: tip, kind: [write], never: true}]"
     )
+    assert bind("[{kind: read, never: true}]").forbids("get")
+    assert not Policy(None, CATALOGUE).rules
 
     assert [name for name in CATALOGUE.tools if policy.forbids(name)] == ["tip"]
 

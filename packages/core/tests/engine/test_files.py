@@ -68,7 +68,7 @@ def test_each_value_and_key_knows_its_place():
         ("\n\x01", "2", "control character"),
         ("\n\ud800", "2", "half of a Unicode"),
         ("[" * 65 + "x" + "]" * 65, "1:65", "64 levels"),
-        ("- &a [x, [x]]\n- " + "[" * 62 + "*a" + "]" * 62, "2:65", "64 levels"),
+        ("- &a [[x], x]\n- " + "[" * 62 + "*a" + "]" * 62, "2:65", "64 levels"),
     ],
     ids=lambda value: ascii(value)[:20],
 )

@@ -11,7 +11,9 @@ from stalwart_agents.rules.colang.program import ColangError, Program
 from stalwart_agents.rules.conditions import tree
 from stalwart_agents.rules.conditions.tree import Expr
 
-TRUE, FALSE, _NULL = tree.Constant(True), tree.Constant(False), tree.Constant(None)
+TRUE = tree.Constant(True)
+FALSE = tree.Constant(False)
+_NULL = tree.Constant(None)
 MAX_PARTS = 5000
 _ORDERS: dict[type, Literal["<", "<=", ">", ">="]] = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _ARITHMETIC: dict[type, Literal["+", "-", "*", "/"]] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}

@@ -248,7 +248,7 @@ class Paths:
         if len(stack) > MAX_CALLS:
             self.fail(f"flows call each other more than {MAX_CALLS} deep: join some", line)
         callee = self.program.flows[spec.name]
-        values = {key: value for key, value in state.values.items() if key[0] != callee.name}
+        values = dict(state.values)
         for position, (name, default) in enumerate((*callee.parameters, *callee.members)):
             passed = arguments.get(str(position)) or arguments.get(name) if position < len(callee.parameters) else None
             values[callee.name, name] = passed or self._value(default, callee, State(), line)

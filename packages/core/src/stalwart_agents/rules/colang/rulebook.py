@@ -29,8 +29,6 @@ from stalwart_agents.rules.conditions import tree
 from stalwart_agents.rules.conditions.tree import Expr
 from stalwart_agents.rules.rulebook import Names, Rule, Selector
 
-_MAX_DEPTH = 4
-
 
 class _Route(NamedTuple):
     flow: Flow
@@ -206,10 +204,13 @@ class _Translator:
                     raise self.program.unenforceable(f"{problem}: have the host give it as a fact", step.line)
 
 
-def _first_intents(program: Program, flow: Flow, depth: int = 0) -> set[str]:
-    first = next((each for each in flow.code if isinstance(each, Do | Select)), None)
-    specs = [spec for line, spec in flow.specs() if first and line == first.line and spec.mode == "await"]
-    inner = [program.flows[spec.name] for spec in specs if spec.kind == "flow" and depth < _MAX_DEPTH]
-    return {spec.name for spec in specs if spec.kind == "user"}.union(
-        *(_first_intents(program, each, depth + 1) for each in inner)
-    )
+def _first_intents(program: Program, flow: Flow) -> set[str]:
+    intents, flows = set(), [flow]
+    for each in flows:
+        first = next((step.line for step in each.code if isinstance(step, Do | Select)), None)
+        for spec in (spec for line, spec in each.specs() if line == first and spec.mode == "await"):
+            if spec.kind == "user":
+                intents.add(spec.name)
+            elif spec.kind == "flow" and program.flows[spec.name] not in flows:
+                flows.append(program.flows[spec.name])
+    return intents

@@ -29,7 +29,7 @@ def host_name(name: str) -> str:
     try:
         if len(name) > 254:
             raise ValueError
-        if ":" in name:
+        if ":" in name and "%" not in name:  # After a `%`, `ipaddress` takes any text.
             address = ipaddress.IPv6Address(name.removeprefix("[").removesuffix("]"))
             return str(address.ipv4_mapped or address)
         spelt = name.lower().removesuffix(".")

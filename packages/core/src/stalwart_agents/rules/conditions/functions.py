@@ -153,7 +153,7 @@ def _select_only(value: Any) -> bool:
 _ANY_NUMBER = (1, 100)
 _SQL_STEPS = 5000
 
-FUNCTIONS: dict[str, Function] = {
+FUNCTIONS = {
     "has": Function("has(order.note)", None, gives=FLAG),
     "get": Function("get(order.note, default)", None, arity=(2, 2)),
     "all": Function("all(x > 0 for x in items)", None, (LIST,), FLAG),
