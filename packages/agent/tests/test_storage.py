@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 
 from stalwart_agent import current_user, held, state, storage
@@ -280,3 +281,20 @@ def test_a_conversation_stored_in_format_1_opens_whole_and_goes_on(shop, monkeyp
 
     assert shop.done == [("refund", "7", 5)]
     assert desk.chat("hello", user="u").text == "uata" * 2 + "u"
+
+
+def test_a_turn_that_cannot_be_saved_is_undone_and_the_one_before_stands(shop, new_storage, monkeypatch):
+    desk = shop.agent({"action": "reserve_stock", "allow": True}, storage=new_storage("sqlite"))
+    desk.chat("reserve the stock for order 1", user="u")
+    put = SqliteSaver.put
+
+    def fail_once(*_):
+        monkeypatch.setattr(SqliteSaver, "put", put)
+        raise sqlite3.OperationalError("database is locked")
+
+    monkeypatch.setattr(SqliteSaver, "put", fail_once)
+    with pytest.raises(StorageError, match="locked") as raised:
+        desk.chat("reserve the stock for order 2", user="u")
+
+    assert shop.done == [("reserve", "1"), ("reserve", "2"), ("release", "2")]
+    assert [step.state for step in raised.value.stalwart_rollback.steps] == ["undone"]

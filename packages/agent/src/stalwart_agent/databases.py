@@ -22,6 +22,7 @@ from stalwart_agents.store.database import CONNECT_TIMEOUT, TIMEOUT, number_for
 
 #: Seconds between looks at another process's lock.
 _POLL = 0.01
+_OF_A_ROLLBACK = {"stalwart_rollback", "__notes__"}
 
 
 class _Database(Memory, ABC):
@@ -50,7 +51,9 @@ class _Database(Memory, ABC):
                     yield pooled.info["saver"]
         except (SQLAlchemyError, self._errors) as cause:
             problem = str(getattr(cause, "orig", None) or cause).strip().partition("\n")[0]
-            raise StorageError(self._name, problem) from cause
+            error = StorageError(self._name, problem)
+            vars(error).update({name: vars(cause)[name] for name in vars(cause).keys() & _OF_A_ROLLBACK})
+            raise error from cause
 
     @abstractmethod
     def _saver(self, connection: Any) -> Saver: ...
