@@ -131,7 +131,7 @@ def _no_verb(words: Words, opens: Opening, sentence: Words, fields: Mapping[str,
             return Finding(True, "its description only reads")
         return _says(False, words[0], guessed=opens == "reads")
     if opens == "yields" and _V["light"].isdisjoint(words[:1]) and _V["outcomes"].isdisjoint(sentence):
-        described = not acts or not _V["information"].isdisjoint(map(singular, sentence[:8]))
+        described = _tells(sentence, has_act=bool(acts))
     if described:
         return Finding(True, "its description only reads")
     # With an argument for what it would report, `user_status` sets it.
@@ -142,6 +142,16 @@ def _no_verb(words: Words, opens: Opening, sentence: Words, fields: Mapping[str,
     if acts and head not in _V["reports"]:
         return _says(False, acts[-1], guessed=words[-1] not in acts or words[0] in _V["light"])
     return Finding(False, "nothing says that it only reads", guessed=True)
+
+
+def _tells(sentence: Words, *, has_act: bool) -> bool:
+    """Say whether an opening such as "Returns" or "Gives" tells the caller something, and hands nobody a thing."""
+    gives = not _V["giving"].isdisjoint(map(singular, sentence[:4]))
+    objects = sum(word in _V["articles"] for word in sentence[1:5])
+    if gives and objects > 1 and _V["prepositions"].isdisjoint(set(sentence[1:5]) - {"to"}):
+        return False  # "Give the user a key", "Give a score to an essay"
+    informs = not _V["information"].isdisjoint(map(singular, sentence[:8]))
+    return informs or not (has_act or gives or "to" in sentence[2:6])
 
 
 def _writing_argument(fields: Mapping[str, Field]) -> str | None:
