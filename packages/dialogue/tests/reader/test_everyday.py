@@ -173,6 +173,7 @@ NO_ORDER = {
         cancel my order | anything but A-1
         cancel my order | is A-1 shipped?
         cancel my order | show A-1
+        cancel my order | just a second
         refund order 12 | 20 is too much
         refund order 12 | wait 5 minutes | 20
         cancel order 12 if it's late | what is the weather | yes
@@ -251,6 +252,8 @@ NO_ORDER = {
         cancela o pedido 12, brincadeira
         cancela o pedido 12 não
         cancele meus 2 pedidos
+        paga o boleto de 300
+        bloqueia o cartão C1 por agora
         cancele um pedido como 12
         encerre todas as contas
         cancele o pedido 12 depois

@@ -205,3 +205,7 @@ def test_a_value_is_found_by_the_words_beside_it(chat_with, arguments, turn, val
     assert chat.say(f"get the climate report {turn}").runs == [
         ("get_climate_report", dict(zip(arguments, values, strict=True)))
     ]
+
+
+def test_not_understanding_forbids_nothing_and_orders_nothing(chat):
+    assert chat.say("I don't understand why it is so hard to cancel order 7").plan.outcome in ("ask", "unread")

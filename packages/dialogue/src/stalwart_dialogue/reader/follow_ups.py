@@ -50,6 +50,8 @@ def picked_option(reading: Reading, labels: list[list[str]], own: Profile | None
     telling = [at for at in telling if not own or turn.stems[at] not in own.terms] or telling
     places = [lexicon.ordinals[turn.plain[at]] for at in telling if turn.plain[at] in lexicon.ordinals]
     if len(places) == 1 == len(telling):
+        if " ".join(turn.plain[max(telling[0] - 1, 0) : telling[0] + 1]) in lexicon.words["stalling"]:
+            return None  # "Just a second"
         return (places[0] - 1 if places[0] > 0 else len(labels) - 1) if places[0] <= len(labels) else None
     found = matching(labels, [turn.stems[at] for at in telling]) if telling else []
     return found[0] if len(found) == 1 else None

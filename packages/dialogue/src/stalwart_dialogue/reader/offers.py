@@ -148,9 +148,10 @@ def offered_text(profile: Profile, turn: Turn, part: Part, spans: list[Span]) ->
     words = turn.lexicon.words
     found: list[Span] = []
     holds = {slot.holds for slot in profile.slots}
+    inside = {at for span in spans for at in range(span.start + 1, span.end)}
     for at in range(part.start + 1, part.end):
         before = turn.plain[at - 1]
-        if at in turn.quotations or any(span.start < at < span.end for span in spans):
+        if at in turn.quotations or at in inside:
             continue
         if "text" in holds and (
             before in words["quoting"]

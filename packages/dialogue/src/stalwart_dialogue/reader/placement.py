@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from stalwart_agents.language.numbers import number_words
 from stalwart_dialogue.reader.fill import Filling
 from stalwart_dialogue.reader.index import Profile
+from stalwart_dialogue.reader.memory import entity_of
 from stalwart_dialogue.reader.slots import Slot
 from stalwart_dialogue.reader.spans import Span
 from stalwart_dialogue.reader.turn import Turn
@@ -171,7 +172,7 @@ class Placed:
             yield ELSEWHERE  # "Send $20 with Ana"
         if slot.holds not in ("id", "path") and not slot.noun:
             return
-        own = slot.named | ({lexicon.stem("file")} if slot.holds == "path" else set())
+        own = slot.named | ({lexicon.stem("file")} if slot.holds == "path" else entity_of(slot, profile, lexicon))
         is_before_noun = self._is_one_of(span.end, own) and turn.gaps[span.end] == " "
         if is_before_noun and (slot.holds == "id" or span.kind == "number"):
             yield _DESCRIBES  # "My 2 orders", "the PS5 order"

@@ -250,6 +250,8 @@ class Request:
     def negates_verb(self, profile: Profile) -> bool:
         """Say whether the prohibition that opens it is of this tool's own verb, or of the tool by name."""
         verb = self.verb + self.turn.roles(self.verb)[1]  # Past "never" or "no need".
+        if self.turn.has("knowing", Part(verb, verb + 1)):
+            return False  # "I don't understand why…" forbids nothing.
         entries = [word.pointer.entry for word in self.words if word.at >= verb][:1]
         actions = self.index.shape(self.index.numbers[profile.name]).actions
         is_its_verb = any(each.stem in profile.terms or not actions.isdisjoint(each.actions) for each in entries)
