@@ -60,7 +60,7 @@ class Placed:
         #: The place of the word before it, past "the"; and that word, if it is a preposition.
         self.before = self._past_article(span.start)
         self.lead = self._preposition(self.before)
-        self.is_to = "to" in turn.language.roles.get(self.lead, ()) or "target" in turn.lexicon.leads.get(self.lead, ())
+        self.is_to = self.lead in self.words["towards"]
         self.sets = not profile.action.kinds.isdisjoint(("update", "move")) and profile.verbs.isdisjoint(
             map(turn.lexicon.stem, self.words["relative"])
         )
@@ -89,7 +89,7 @@ class Placed:
             span.kind == "quoted" and span.end - span.start == len(turn.raw) > 1 and slot.holds == "id"
         ):
             yield ELSEWHERE
-        runs_to = slot.many and span.following and "to" in turn.roles(span.following.start - 1)[0]
+        runs_to = slot.many and span.following and turn.plain[span.following.start - 1] in self.words["towards"]
         if runs_to or (
             span.start and turn.plain[span.start - 1].endswith("s") and _RANGE.fullmatch(turn.raw[span.start])
         ):
