@@ -43,7 +43,8 @@ def softmax_fit(options, present, right, weight):
 def fit(rows, weight):
     """Each row is the evidence for some options, and the place of the right one (0 for none)."""
     width = len(next(evidence[0] for evidence, _ in rows if evidence))
-    options, present = np.zeros((len(rows), 5, width)), np.zeros((len(rows), 5))
+    most = 1 + max(len(evidence) for evidence, _ in rows)
+    options, present = np.zeros((len(rows), most, width)), np.zeros((len(rows), most))
     for at, (evidence, _) in enumerate(rows):
         options[at, 1 : len(evidence) + 1] = evidence or 0
         present[at, : len(evidence) + 1] = 1
