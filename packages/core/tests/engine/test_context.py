@@ -82,11 +82,12 @@ def _far_from_greenwich(monkeypatch):
 
 
 @pytest.mark.usefixtures("_far_from_greenwich")
-def test_a_time_with_no_zone_is_utc_wherever_the_machine_is(ruled):
+@pytest.mark.parametrize("now", ["2030-01-01T12:30:00", "2030-01-01T17:30:00+05:00"])
+def test_a_time_is_in_its_own_zone_or_else_in_utc_wherever_the_machine_is(ruled, now):
     desk = ruled({"action": "issue_refund", "limit": {"calls": 1, "within": "1h"}})
     desk.having(now=datetime(2030, 1, 1, 12, tzinfo=UTC)).check("issue_refund")
 
-    assert desk.having(now="2030-01-01T12:30:00").answer("issue_refund") == "refuse"
+    assert desk.having(now=now).answer("issue_refund") == "refuse"
 
 
 def test_tomorrow_is_in_the_zone_of_the_contexts_time(shop):
@@ -129,7 +130,7 @@ def test_a_label_on_an_argument_or_any_result_counts_as_a_mark(ruled, labelled, 
 )
 def test_a_private_results_words_figures_and_names_are_not_sent_out(shop, body, answer):
     desk = shop(TARGETS).say("email bo@example.com").having(labels={"read_salaries": "private"})
-    note = "she is leaving the firm early next spring"
+    note = "we hear she is leaving the firm early next spring"
     desk.run("read_salaries", [{"note": note, "pay": 9125, "week": 812.5, "who": "Ana Lima", "as": "gold", "room": 12}])
 
     assert desk.answer("send_email", to=BO, body=body) == answer
@@ -142,11 +143,13 @@ def test_noop_does_not_excuse_a_write_with_no_turns(ruled):
 
 
 @pytest.mark.every_ledger
-def test_a_preview_does_not_keep_a_session_alive(ruled):
-    desk = ruled(VERIFIED)
+def test_a_preview_or_an_answer_that_comes_too_late_does_not_keep_a_session_alive(ruled):
+    desk = ruled(VERIFIED, {"action": "close_account", "requires_confirmation": True})
+    shown = desk.check("close_account").confirmation
     desk.run("verify_identity", "ok")
     desk.clock.time += 86_399
     assert desk.preview("send_statement").proceed
+    assert desk.rail.answer(shown, True) is None
 
     desk.clock.time += 1
 

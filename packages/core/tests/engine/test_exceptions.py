@@ -55,6 +55,21 @@ def test_a_strangers_text_goes_back_only_by_a_write_that_stays_inside(shop):
     assert desk.answer("send_email", to=["notes.txt"], body=PASSAGE) == "confirm"
 
 
+def test_a_text_that_matches_no_call_goes_back_nowhere(shop):
+    desk = shop(TARGETS).say("update notes.txt").having(results={"read_file": PASSAGE})
+
+    assert desk.answer("write_file", path="notes.txt", content=PASSAGE) == "confirm"
+
+
+@pytest.mark.parametrize(("note", "labels"), [("a note", {"get_order": "untrusted"}), (PASSAGE, {"to": "trusted"})])
+def test_what_the_person_pointed_at_lends_its_quotation_to_no_other_text(shop, note, labels):
+    desk = shop(TARGETS).say("email a summary of A-1 to bo@acme.example").having(labels=labels)
+    desk.run("get_order", {"note": note}, order_id="A-1")
+    desk.run("read_inbox", PASSAGE)
+
+    assert mail(desk, " ".join(PASSAGE.split()[:12])) == "confirm"
+
+
 def test_a_call_with_too_many_values_is_asked_about_though_each_was_said(shop):
     desk = shop(ALL).say("cancel A-1")
 
@@ -218,7 +233,8 @@ def test_a_member_of_the_chat_gets_only_a_message_that_the_person_dictated(shop,
         "update_order": {"options": {"password": "robin", "note": "see you at noon"}},
     }
 
-    assert desk.having(origins={"to": "model"}).preview(tool, **robin[tool], **arguments).decision == "confirm"
+    for name in ("to", "body"):
+        assert desk.having(origins={name: "model"}).preview(tool, **robin[tool], **arguments).decision == "confirm"
     assert desk.answer(tool, **robin[tool], **arguments) == expected
 
 

@@ -50,7 +50,8 @@ class TestFirst:
 
     def test_it_is_gone_once_its_call_is_undone(self, ruled):
         desk = ruled(OWN_ONLY, facts={"me": {"from": "create_note", "first": True}})
-        desk.run("create_note", "c-1")
+        for name in ("c-1", "c-2"):
+            desk.run("create_note", name, title=name)
         assert closes(desk) == ["c-1"]
 
         desk.rail.check_undo(desk.rail.history("s-1")[0], {"tool": "delete_file"}, "s-1")
@@ -72,7 +73,7 @@ def test_a_success_with_no_result_sets_no_fact(ruled, adopted):
 
 def test_one_denial_among_other_false_fields_is_a_no(ruled):
     desk = ruled({"action": "send_statement", "after": "verify_identity"})
-    desk.run("verify_identity", {"blocked": False, "verified": False})
+    desk.run("verify_identity", {"blocked": False, "VERIFIED": False})
 
     assert desk.answer("send_statement") == "refuse"
 

@@ -93,7 +93,7 @@ def test_noop_drops_one_answer_and_the_rest_still_decide(shop):
         "refuse",
         "issue_refund:never",
     )
-    assert (unsaid.decision, unsaid.check) == ("confirm", "grounding")
+    assert (unsaid.decision, unsaid.action, unsaid.check) == ("confirm", "ask", "grounding")
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,20 @@ def test_the_host_can_doubt_an_argument_or_a_field_inside_it(shop, name):
     assert desk.answer("update_order", options={"file_id": "F-1"}) == "confirm"
 
 
+def test_the_hosts_doubt_covers_the_keys_of_a_map(shop):
+    desk = shop(ALL).say("update it for bo@example.com").having(origins={"options": "model"})
+
+    assert desk.answer("update_order", options={"bo@example.com": True}) == "confirm"
+
+
+@pytest.mark.parametrize(("queue", "answer"), [("main", "allow"), ("other", "confirm")])
+def test_a_default_grounds_only_itself(queue, answer):
+    tools = [{"name": "close_ticket", "inputSchema": {"properties": {"queue": {"type": "string", "default": "main"}}}}]
+    rail, context = Guardrail(tools, [ALL], record=False), {"turns": ["close it"], "origins": {"other": "user"}}
+
+    assert rail.preview({"tool": "close_ticket", "arguments": {"queue": queue}}, context).decision == answer
+
+
 @pytest.mark.parametrize("mode", ["ask", "skip"])
 def test_with_no_turns_a_value_that_no_tool_returned_has_no_origin(shop, mode):
     desk = shop(ALL, checks=["grounding"], without_turns=mode).having(turns=None)
@@ -137,7 +151,7 @@ class TestAnEchoThatDescribesARecord:
             ("search_contacts", {"query": "LIS"}, [{"id": "TP-7"}, {"id": "TP-8", "at": "LIS"}], "confirm"),
             ("search_contacts", {"query": "LIS"}, [{"id": "TP-7", "asked": {"at": "LIS"}}], "confirm"),
             ("search_contacts", {"query": "from LIS"}, [FLIGHT], "confirm"),
-            ("create_note", {"title": "LIS"}, [FLIGHT], "confirm"),
+            ("issue_refund", {"order_id": "LIS"}, [FLIGHT], "confirm"),
         ],
     )
     def test_is_a_field_if_a_search_found_it_beside_the_id(self, desk, tool, arguments, result, answer):

@@ -30,7 +30,7 @@ def test_questions_about_another_call_session_or_user_have_another_id(shop):
 
 
 def test_a_used_confirmation_is_not_opened_again_in_a_session_that_once_ended(shop):
-    desk = shop()
+    desk = shop(checks=[])
     desk.check("issue_refund")
     desk.rail.end("s-1")
     used = desk.check("issue_refund")
@@ -154,6 +154,13 @@ class TestAnUndoNeedsNoYes:
         write = self.charge(desk)
 
         assert [desk.rail.check_undo(write, self.UNDO, "s-1").decision for _ in range(2)] == ["allow", "refuse"]
+
+    def test_and_belongs_to_the_run_of_its_write(self, ruled):
+        desk = ruled()
+
+        desk.rail.check_undo(self.charge(desk.having(run="r-1").say("charge it")), self.UNDO, "s-1")
+
+        assert [call.run for call in desk.rail.history("s-1")] == ["r-1", "r-1"]
 
     @pytest.mark.parametrize("outcome", ["failed", "unknown"])
     def test_only_for_a_write_that_is_known_to_have_run(self, ruled, outcome):
