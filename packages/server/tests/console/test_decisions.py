@@ -39,6 +39,7 @@ def totals(page):
 
 def test_counts_and_lists_agree_with_reading_the_whole_trail(replica, database, monkeypatch):
     monkeypatch.setattr(tally, "BLOCK", 4)
+    monkeypatch.setattr(tally, "_AT_ONCE", 7)
     monkeypatch.setattr("stalwart_server.console.decisions._NEAR", 1)
     now, chance, operator = time.time(), random.Random(12), replica(database)
     monkeypatch.setattr(time, "time", lambda: now)

@@ -1,4 +1,4 @@
-"""Counts the audit trail as it grows, so that a chart or a filter never reads all of it. No check waits for this."""
+"""Counts the audit trail as it grows, so that a chart or a filter never reads all of it."""
 
 import asyncio
 import time
@@ -24,6 +24,8 @@ BLOCK = 4096
 #: Seconds between counts, and after which an id that is missing from the trail will never come.
 EVERY, SETTLED = 10, 4 * TIMEOUT
 
+#: How many events one transaction counts. On SQLite, checks wait for it.
+_AT_ONCE = 512
 _MENTION = Prepared(sa.insert(mentions))
 
 
@@ -65,7 +67,7 @@ def catch_up(store: Store, seconds: float) -> int:
             if time.monotonic() > deadline:
                 break
             new = sa.select(audit.c.id, audit.c.at, audit.c.body).where(audit.c.id > last)
-            rows = list(_settled(transaction.execute(new.order_by(audit.c.id).limit(BLOCK)), last))
+            rows = list(_settled(transaction.execute(new.order_by(audit.c.id).limit(_AT_ONCE)), last))
         if not rows:
             break
         _count(store, rows, last)
