@@ -112,6 +112,7 @@ def test_a_list_is_decided_only_when_its_items_agree(answer, labels, expected):
         ('matches(a, "(?=x)")', 12, "look-around"),
         ('matches(a, "a)|(b")', 12, "brackets"),
         ("matches(a, b)", 12, "written out"),
+        ("glob(a, b)", 9, "written out"),
         ('hour(now, "Mars/Base") > 1', 11, "time zone"),
         ("'a > 1 # why'", 8, "comments outside"),
         ("a_over: lots", 9, "plain digits"),
@@ -184,6 +185,11 @@ def test_what_could_be_misread_is_not_read(read, sheet):
 
 def test_true_and_one_are_different_conditions(read):
     assert read("a == true") != read("a == 1")
+
+
+@pytest.mark.parametrize("quote", "\"'")
+def test_an_escaped_quote_does_not_end_a_text(read, quote):
+    assert read(f"a == {quote}x\\{quote}y{quote}").right.value == f"x{quote}y"
 
 
 def nested(shape, times):

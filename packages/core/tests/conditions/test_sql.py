@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from stalwart_agents.errors import RuleSheetError
+from stalwart_agents.rules.conditions import Undecidable
 
 READS = """
 SELECT 1;
@@ -57,7 +58,6 @@ SELECT FROM WHERE
 SELECT 1;;SELECT 2
 (SELECT 1); COPY x FROM 'f'
 FROM x
-SELECT q'xax'
 SELECT 1a
 SELECT 'a\b'
 SELECT "a\b"
@@ -79,6 +79,12 @@ def test_a_plain_query_passes(answer, sql):
 def test_nothing_else_passes_and_no_sql_is_logged(answer, caplog, sql):
     assert answer(ONLY, {"sql": sql}) is not True
     assert not caplog.records
+
+
+@pytest.mark.parametrize("sql", ["SELECT q'xax'", "SELECT nQ'xax'"])
+def test_oracles_quoting_is_not_taken_for_plain_text(run, sql):
+    with pytest.raises(Undecidable, match="read differently"):
+        run(ONLY, {"sql": sql})
 
 
 def test_a_long_query_passes(answer):

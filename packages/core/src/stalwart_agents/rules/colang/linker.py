@@ -68,7 +68,7 @@ class _Linker:
                 if (
                     isinstance(last, Do)
                     and (last.spec.mode, spec.kind, spec.text) == ("start", "event", f"${last.spec.ref}.Finished()")
-                    and not (each.result or spec.ref or _jumps_to(flow, len(code)))
+                    and not (each.result or _jumps_to(flow, len(code)))
                 ):
                     # These two lines are what `await` stands for.
                     code[-1] = Do(last.line, last.spec._replace(mode="await"))

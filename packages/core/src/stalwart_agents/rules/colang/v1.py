@@ -110,7 +110,7 @@ class _Reader(Reader):
         text = ""
         for _, raw in rest:
             text += "\n" + raw.strip()
-            if text.endswith(end) or (end == '"""' and raw.lstrip()[:1] != "#" and _uncommented(raw).endswith(end)):
+            if text.endswith(end) or (end == '"""' and _uncommented(raw).endswith(end)):
                 return text
         self.fail(f"the {end} that opens here is never closed", line)
         return None

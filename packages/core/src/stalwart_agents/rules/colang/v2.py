@@ -21,7 +21,7 @@ from stalwart_agents.rules.colang.program import (
 )
 
 MAX_CASES = 256
-_TOKEN = re.compile(rf"""{STRING.pattern}|"{{3}}|'{{3}}|#[^\n]*|[][(){{}}\n]""", re.DOTALL)
+_TOKEN = re.compile(rf"""{STRING.pattern}|#[^\n]*|[][(){{}}\n]""", re.DOTALL)
 _PLAIN = re.compile(r"""(?:[^"'#()[\]{}]++|"[^"\\]++"|\(\))*+""")
 _CONTINUES = re.compile(r"and\s|or\s+(?!\s|when\b)")
 _HEADER = re.compile(r"flow\s++([^\W\d][\w ]*+)\s*+(\$.*?|\(.*\))?\s*+(?:->(.*))?", re.DOTALL)
@@ -97,7 +97,7 @@ class _Reader(Reader):
         text, depth = "", 0
         for token in _TOKEN.finditer(source, start):
             text, start = text + source[start : token.start()], token.end()
-            if token[0] in ('"""', "'''") or source.startswith(('"""', "'''"), token.start()) > (len(token[0]) >= 6):
+            if source.startswith(('"""', "'''"), token.start()) > (len(token[0]) >= 6):
                 self.fail("the triple quotes that open here are never closed", line)
             depth += (token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}"))
             if token[0] == "\n" and depth == 0:
