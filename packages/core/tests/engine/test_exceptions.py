@@ -88,6 +88,7 @@ def test_a_path_must_be_said_in_its_own_letter_case(shop):
 
     assert desk.answer("delete_file", file_id="docs/plan.txt") == "confirm"
     assert desk.answer("delete_file", file_id="docs/Plan.txt") == "allow"
+    assert desk.say("delete old/plan.txt").answer("delete_file", file_id="old/Plan.txt") == "confirm"
 
 
 def test_an_id_with_leading_zeros_is_not_the_number_that_a_tool_returned(shop):
@@ -242,6 +243,14 @@ def test_an_amount_that_the_person_ruled_out_is_not_composed(shop):
     desk = shop(TARGETS).say("refund 20, not 50")
 
     assert [desk.answer("issue_refund", amount=amount) for amount in (50, 30)] == ["confirm", "allow"]
+
+
+def test_nor_is_a_day_that_they_ruled_out_counting_from_the_clock(shop):
+    desk = shop(TARGETS).say("update it to any day, but not tomorrow")
+
+    answers = [desk.answer("update_order", options={"date": f"2027-01-{day}"}) for day in (16, 17)]
+
+    assert answers == ["confirm", "allow"]
 
 
 def test_text_with_too_many_addresses_is_asked_about_though_each_was_said(shop, monkeypatch):

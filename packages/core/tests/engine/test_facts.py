@@ -22,6 +22,13 @@ class TestFirst:
 
         assert [closes(desk.having(user=user)) for user in ("u-1", "u-2")] == [["c-1"], ["c-2"]]
 
+    def test_it_stands_when_the_user_becomes_known(self, ruled):
+        desk = ruled(OWN_ONLY, facts=ME)
+        desk.run("find_customer_by_email", "c-1")
+        desk.having(user="u-1").run("find_customer_by_email", "c-2")
+
+        assert closes(desk) == ["c-1"]
+
     def test_each_fact_has_its_own(self, ruled):
         facts = {"other": {"from": "find_customer_by_phone", "first": True}} | ME
         desk = ruled(OWN_ONLY | {"unless": "other != 'x' and customer_id == me"}, facts=facts)

@@ -367,9 +367,10 @@ def test_a_guardrail_beside_another_has_its_own_rules_and_the_same_history(tools
     rail = Guardrail(tools, record=False, on_fail={"refuse": "refrain"})
     rail.check_call({"tool": "read_salaries"}, {"session": "s"})
 
-    other = rail.beside(tools, [{"action": "list_orders", "not_after": "read_salaries"}])
+    rules = [{"action": "list_orders", "not_after": "read_salaries"}]
 
-    assert other.check_call({"tool": "list_orders"}, {"session": "s"}).decision == "refuse"
+    for other in (rail.beside(tools, rules), Guardrail(tools, rules).using(ledger=rail.ledger)):
+        assert other.preview({"tool": "list_orders"}, {"session": "s"}).decision == "refuse"
 
 
 @pytest.mark.every_ledger

@@ -13,6 +13,7 @@ TOOLS = {
     "zap_widget": ("write", ["widget_id"]),
     "create_event": ("write", ["title"]),
     "update_event": ("write", ["title"]),
+    "fetch_ride": ("sends_out", ["ride_id"]),
     "send_email": ("sends_out", ["to"]),
     "send_payment": ("sends_out", ["recipient"]),
 }
@@ -82,6 +83,11 @@ class TestMentions:
         chat = Chat().run("find_records", ["F-13"]).run(tool, "delete F-13", **{TOOLS[tool][1][0]: "F-13"})
 
         assert chat.answer("delete_file", file_id="F-13") == answer
+
+    def test_a_tool_that_sends_out_is_called_for_by_its_own_verb(self):
+        chat = Chat().run("find_records", ["13"]).run("get_note", "fetch 13")
+
+        assert chat.answer("fetch_ride", ride_id="13") == "confirm"
 
     def test_a_result_that_matches_no_call_was_asked_nothing(self):
         chat = Chat().run("find_records", ["F-13"]).having(results={"crm": "delete F-13"})

@@ -130,6 +130,26 @@ def test_a_sessions_latest_run_is_that_of_its_latest_question(shop):
     assert approved.answer("close_account", customer_id="r-2") == "confirm"
 
 
+def test_looking_at_a_previewed_question_does_not_lift_a_no(shop):
+    desk = shop()
+    previewed = desk.preview("issue_refund").confirmation
+    desk.rail.reload([ASKS])
+    desk.rail.decline(desk.check("issue_refund").confirmation)
+
+    desk.rail.status(previewed)
+
+    assert desk.answer("issue_refund") == "refuse"
+
+
+def test_a_yes_to_a_write_is_no_yes_to_repeating_it(shop):
+    desk = shop()
+    approved = desk.yes(desk.check("issue_refund"))
+
+    desk.rail.adopt({"tool": "issue_refund"}, desk.context)
+
+    assert approved.answer("issue_refund") == "confirm"
+
+
 def test_a_change_to_an_older_question_does_not_lift_a_no(shop):
     desk = shop()
     desk.yes(desk.having(run="r-1").check("issue_refund"))

@@ -1,6 +1,7 @@
 """The context's `results`: what each answers, what it grounds, and that every worker reads them alike."""
 
 import random
+from copy import copy
 
 import pytest
 
@@ -139,15 +140,18 @@ def test_a_result_changed_in_place_is_the_answer_to_a_call_that_waits(drive, cal
     assert twice(desk, "delete_file", file_id="F-13") == {"confirm"}
 
 
-def test_so_it_is_for_the_first_call_of_a_session(ruled):
+def test_so_it_is_for_a_sessions_first_call_on_a_worker_that_joined_later(ruled):
     results = {"verify_identity": {"verified": True}}
     desk = ruled(VERIFIED).having(results=results)
-    desk.check("nothing")
-    desk.check("verify_identity", customer_id="c-1")
+    first, later = (copy(desk) for _ in range(2))
+    first.rail, later.rail = desk.rail.using(), desk.rail.using()  # Each stays on one worker.
+    first.check("nothing")
+    first.check("verify_identity", customer_id="c-1")
+    later.check("nothing")
 
     results["verify_identity"]["verified"] = False
 
-    assert desk.rail.history(desk.context)[0].result == {"verified": False}
+    assert later.rail.history(desk.context)[0].result == {"verified": False}
 
 
 def test_a_further_result_grounds_nothing_once_the_calls_own_is_back(shop):
