@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stalwart_agents.errors import CatalogueError, Location, UsageError
-from stalwart_client.importing.lists import read_list
 from stalwart_client.importing.mcp import read_mcp
 from stalwart_client.importing.openapi import Document, read_openapi
 from stalwart_client.importing.python import read_python
-from stalwart_client.importing.source import Source, SourceTool
+from stalwart_client.importing.source import Source, SourceTool, read_list
 from stalwart_client.importing.typescript import SUFFIXES, read_typescript
 
 _DOCUMENTS = (".json", ".yaml", ".yml")

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, Self
 
 from stalwart_agents.catalogue import Catalogue
-from stalwart_agents.catalogue.sources import Definition, Listing
+from stalwart_agents.catalogue.sources import Definition, Listing, read_tools
 from stalwart_agents.errors import CatalogueError, Location, did_you_mean
+from stalwart_agents.files import StrPath
 
 
 class Call(Protocol):
@@ -79,6 +80,11 @@ def source_of(listing: Listing, at: Location, complete: Callable[[Definition, So
     skipped += [Skipped("an entry", error.problem, error.at or at) for error in listing.unreadable]
     skipped += [Skipped(kind, "its provider runs it, so its calls cannot be checked", at) for kind in listing.hosted]
     return Source(tools, skipped)
+
+
+def read_list(path: StrPath) -> Source:
+    """Give the tools of a JSON or YAML list in any provider's shape, or of a saved `tools/list`. Nothing runs them."""
+    return source_of(read_tools(path), Location(str(path)), lambda _, tool: tool)
 
 
 def _tool(read: Definition, at: Location) -> SourceTool:

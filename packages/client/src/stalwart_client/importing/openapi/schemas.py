@@ -7,17 +7,10 @@ from typing import Any
 from stalwart_client.importing.definitions import Definitions, Schema, Unusable
 from stalwart_client.importing.openapi.document import MAX_HOPS, Document, mapping, sequence
 
-_ONE = (
-    "items",
-    "additionalProperties",
-    "unevaluatedProperties",
-    "propertyNames",
-    "contains",
-    "not",
-    "if",
-    "then",
-    "else",
-)
+_ONE = {
+    *("items", "additionalProperties", "unevaluatedProperties", "propertyNames"),
+    *("contains", "not", "if", "then", "else"),
+}
 _MANY = ("allOf", "anyOf", "oneOf", "prefixItems", "items")
 _NAMED = ("properties", "patternProperties", "dependentSchemas")
 _MARKS = {"readOnly", "$ref", "allOf"}
@@ -26,16 +19,10 @@ _DROPPED = ("$id", "$defs", "definitions", "example", "examples")
 # Generators write a float's own range, which is more than the engine's numbers can reach.
 _FLOAT_RANGE = re.compile(r"[eE]\+?308$|^-?[0-9]{309}")
 # With one of these, the named fields are not the whole story.
-_NOT_FLAT = (
-    "oneOf",
-    "anyOf",
-    "not",
-    "if",
-    "discriminator",
-    "patternProperties",
-    "dependentRequired",
-    "dependentSchemas",
-)
+_NOT_FLAT = {
+    *("oneOf", "anyOf", "not", "if", "discriminator"),
+    *("patternProperties", "dependentRequired", "dependentSchemas"),
+}
 
 
 class Schemas:
@@ -44,8 +31,6 @@ class Schemas:
     def __init__(self, document: Document) -> None:
         self._document = document
         self.shared = Definitions()
-        #: By the identity of a `properties`, which is kept so that no other takes that.
-        self._hidden: dict[int, tuple[object, list[str]]] = {}
 
     def standalone(self, schema: Schema) -> Schema:
         return self.shared.standalone(self._as_input(schema))
@@ -55,7 +40,7 @@ class Schemas:
         properties: dict[str, Any] = {}
         required: list[str] = []
         for part in self.parts(schema):
-            if any(word in part for word in _NOT_FLAT) or part.get("additionalProperties", False) is not False:
+            if not _NOT_FLAT.isdisjoint(part) or part.get("additionalProperties", False) is not False:
                 return None
             for name, own in mapping(part.get("properties"), "`properties`").items():
                 properties[name] = {"allOf": [properties[name], own]} if name in properties else own
@@ -80,16 +65,13 @@ class Schemas:
                     queue.append(self._document.target(part["$ref"]))
 
     def _read_only(self, schema: object) -> set[str]:
-        return {name for part in self.parts(schema) if (named := part.get("properties")) for name in self._among(named)}
-
-    def _among(self, properties: object) -> list[str]:
-        """Give the names of those that are `readOnly`."""
-        if id(properties) not in self._hidden:
-            named = mapping(properties, "`properties`").items()
-            marked = ((n, own) for n, own in named if isinstance(own, dict) and not _MARKS.isdisjoint(own))
-            hidden = [name for name, own in marked if any(each.get("readOnly") is True for each in self.parts(own))]
-            self._hidden[id(properties)] = properties, hidden
-        return self._hidden[id(properties)][1]
+        return {
+            name
+            for part in self.parts(schema)
+            for name, own in mapping(part.get("properties"), "`properties`").items()
+            if isinstance(own, dict) and not _MARKS.isdisjoint(own)
+            if any(each.get("readOnly") is True for each in self.parts(own))
+        }
 
     def _as_input(self, given: Any, hidden: Set[str] = frozenset()) -> Any:
         if not isinstance(given, dict):
