@@ -1,7 +1,7 @@
 """The code checks beside Bandit, on installed packages: `python benchmarks/code/beside_bandit.py [PACKAGE…]`.
 
-Each runs as a fresh process on the same files, and is charged the least CPU time of five. Bandit runs only its tests for
-the same faults. The target is twice its speed. Every finding is printed, to be read.
+Each runs as a fresh process on the same files, and is charged the least CPU time of five. Bandit runs only its tests
+for the same faults. The target is twice its speed. Every finding is printed, to be read.
 """
 
 import json
