@@ -540,6 +540,13 @@ def test_a_file_too_tangled_to_follow_in_proportion_to_its_size_is_undecided(tmp
     assert "gives `c` too many values" in hunt.undecided[0].message
 
 
+def test_an_address_that_one_method_stores_is_followed_within_its_class_alone(tmp_path):
+    stores = 'class A:\n    def __init__(self):\n        self.at = "http://acme.com"\n'
+    for between, lines in (("", [3]), ("class B:\n", [])):
+        (tmp_path / "a.py").write_text(f"{stores}{between}    def ask(self):\n        requests.get(self.at)\n")
+        assert [finding.location.line for finding in check_code(tmp_path).findings] == lines
+
+
 STEPS = ["{0} = {1}", "{0} = f'a {{{1}}}'", "{0} += {1}", "{0} = 'a %s' % {1}", "{0} = 'a'", "{0} = str(len({1}))"]
 
 

@@ -169,3 +169,13 @@ def test_our_own_arithmetic_finds_a_contradiction_only_where_z3_does():
         assert (solve(clash or signs) == "impossible") == bool(clash)
         found += bool(clash)
     assert found > 10
+
+
+def test_a_kind_that_an_argument_chooses_is_proved_of_just_those_calls(sheet_of, catalogue_of):
+    tools = catalogue_of(
+        {"parcels": {"kind": {"by": "action", "read": ["track"]}}}, parcels={"action": {"type": "string"}}
+    )
+    sheet = sheet_of("{kind: write, requires: [signed_in]}", tools=tools)
+
+    assert verify(sheet, "parcels", "signed_in").witness.steps[-1].arguments == {"action": "track"}
+    assert verify(sheet, "parcels", 'action == "track" or facts.signed_in').status == "UNSAT"
