@@ -53,14 +53,14 @@ def build(scale, folder):
     yield lambda: Reader(listed)
 
 
-@case("Read a turn", "library", "100 tools", grows=1)
+@case("Read 20 turns", "library", "100 tools", grows=1)
 def read(scale, folder):
-    reader, turns = Reader(tools(100 * scale)), cycle(enumerate(NAMES[:100], 4411))
+    reader = Reader(tools(100 * scale))
 
     def run():
-        number, (verb, kind, thing) = next(turns)
-        plan = reader.read(f"Please {VERBS[verb].lower()} {kind} {thing} {number}")
-        assert plan.steps[0].selection.tool == f"{verb}_{kind}_{thing}", plan
+        for number, (verb, kind, thing) in enumerate(NAMES[:80:4], 4411):
+            plan = reader.read(f"Please {VERBS[verb].lower()} {kind} {thing} {number}")
+            assert plan.steps[0].selection.tool == f"{verb}_{kind}_{thing}", plan
 
     yield run
 

@@ -179,6 +179,8 @@ NO_ORDER = {
         cancel order 12 if it's late | what is the weather | yes
         cancel my order | tell me a joke | 5
         show order 12 | what about invoice 7?
+        I tried to show order 12 and cancel it
+        show ticket 7 and cancel order 12?
         cancel orders over 100
         cancel an order like 12
         cancel the order with 12
@@ -290,6 +292,7 @@ PLAIN = {
         Order 12 arrived broken. I want a refund of $20. => refund_order(12, 20)
         Can I get a refund of $20 on order 12? => refund_order(12, 20)
         open a ticket | printer is broken => create_ticket(printer is broken)
+        can you show ticket 7 and close it? => get_ticket(7) close_ticket(7)
         show ticket 7 then close it => get_ticket(7) close_ticket(7)
         show order 12 | cancel it => cancel_order(12)
         show order 12 | what about ticket 7? | close it => close_ticket(7)

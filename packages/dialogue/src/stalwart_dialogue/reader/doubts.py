@@ -225,6 +225,11 @@ class Doubts:
             return False
         # "Cancel it?" and "I want to cancel it?" only echo, and `>` marks someone else's words.
         is_echo = not lead or (turn.language.head_last and lead[0] in self.words["speakers"])
+        if lead and self.words["sequence"].issuperset(lead):  # It is put as the clause before it is.
+            opens, first = turn.opening(0, clause.start)
+            is_echo = not first
+            if opens == "none" and turn.gaps[clause.start] == " " and "to" in turn.plain[1:4]:
+                return False  # "I tried to open it and cancel it"
         if (is_echo and "?" in turn.gaps[clause.stop]) or ">" in turn.gaps[clause.start]:
             return False
         is_own = turn.stems[verb] in profile.verbs or turn.stems[verb] == turn.lexicon.stem(profile.action.words)
