@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from stalwart_agents import Guardrail, StorageError
+from stalwart_agents import Guardrail, StorageError, UsageError
 from stalwart_agents.guardrails import adapting
 
 CLOSE = {"tool": "close_account", "arguments": {"customer_id": "C-1"}}
@@ -65,3 +65,27 @@ def test_a_models_answer_grounds_nothing_and_its_failure_is_still_one(answer, ou
 
     assert rail.history("s")[0].outcome == outcome
     assert rail.check_call(CLOSE, context).rule == "grounding"
+
+
+def test_a_models_answer_is_kept_as_its_text():
+    rail = Guardrail([close_account])
+
+    said = [adapting.hearsay(rail, "close_account", answer)[1] for answer in ("a\nb", {"a": "b"})]
+
+    assert said == ["A model's answer: a\nb", 'A model\'s answer: {"a":"b"}']
+
+
+def test_options_beside_a_guardrail_are_never_dropped_in_silence():
+    rail = Guardrail([close_account])
+    adapting.require_one(rail, {"rules": None})
+    adapting.require_one(None, {"rules": "rules.yaml"})
+
+    for given, options in ((rail, {"rules": "rules.yaml"}), ("rules.yaml", {})):
+        with pytest.raises(UsageError, match="rules"):
+            adapting.require_one(given, options)
+
+
+def test_a_turn_is_all_the_text_of_a_message_and_none_of_its_attachments():
+    parts = [{"type": name, "text": name} for name in ("text", "document", "input_text")]
+
+    assert [adapting.text_of(content) for content in ([*parts, 1], "hi", None)] == ["text\ninput_text", "hi", ""]

@@ -139,7 +139,9 @@ def test_a_private_results_words_figures_and_names_are_not_sent_out(shop, body, 
 def test_noop_does_not_excuse_a_write_with_no_turns(ruled):
     desk = ruled(without_turns="refuse", on_fail={"refuse": "noop"}).having(turns=None)
 
-    assert desk.answer("issue_refund") == "refuse"
+    verdict = desk.check("issue_refund")
+
+    assert (verdict.decision, verdict.action) == ("refuse", "refrain")
 
 
 @pytest.mark.every_ledger

@@ -74,6 +74,11 @@ def test_a_confirmation_says_when_it_expires_and_rounds_no_number(shop):
     assert (shown["expires_at"], Decimal(shown["arguments"]["amount"])) == ("2030-01-02T00:00:00+00:00", exact)
 
 
+@pytest.mark.parametrize(("name", "shown"), [("a, b", '"a, b"'), ("a\u3164", '"a\\u3164"'), ("a\x7f", '"a\\u007f"')])
+def test_a_fields_name_hides_nothing_and_passes_for_no_word_of_ours(shop, name, shown):
+    assert f"{{{shown}: true}}" in shop().check("update_order", options={name: True}).confirmation["sentence"]
+
+
 @pytest.mark.parametrize("year", [2020, 2040])
 def test_a_no_holds_for_ten_minutes_of_the_contexts_time(shop, year):
     desk = shop().having(now=datetime(year, 1, 1, tzinfo=UTC))
