@@ -40,9 +40,10 @@ def test_a_watched_file_that_was_just_written_waits_however_old_the_others_are(t
     assert rail.refresh() != version
 
 
-@pytest.mark.parametrize("rules", ["rules.yaml", ["rules.yaml"]])
+@pytest.mark.parametrize("rules", ["rules.yaml", ["flow.co", "rules.yaml"]])
 def test_a_reload_reads_the_same_file_after_the_program_has_moved(tools, tmp_path, monkeypatch, rules):
     monkeypatch.chdir(write(tmp_path / "here" / "rules.yaml", NEVER).parent)
+    write(tmp_path / "here" / "flow.co", FLOW)
     rail = Guardrail(tools, rules)
     monkeypatch.chdir(write(tmp_path / "there" / "rules.yaml", NOTHING).parent)
 
