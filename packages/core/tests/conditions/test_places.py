@@ -1,13 +1,19 @@
 """Addresses, URLs, paths, globs and patterns. None stands for undecidable. Nothing here is ever opened."""
 
 import ntpath
+import os
 import posixpath
+import random
+from contextlib import suppress
 from email.utils import getaddresses
 from urllib.parse import unquote, urlsplit
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from stalwart_agents.errors import RuleSheetError
+from stalwart_agents.rules.conditions import Undecidable, compile_condition
 
 
 def cases(true=(), false=(), undecidable=()):
@@ -279,3 +285,32 @@ def test_a_decided_path_is_on_the_same_side_for_every_tool(answer, rest):
     for spelt in (path, unquote(path)) if decided is not None else ():
         for resolved in (posixpath.normpath(spelt), ntpath.normcase(ntpath.normpath(spelt)).replace("\\", "/")):
             assert f"{resolved}/".startswith("/safe/") is decided
+
+
+ODD = "acme.com evil.com https:// a@ @ / \\ . .. : :: [ ] < > , ; % %2e ? # * \" ' ( \0 \ud800 ß ． 1 xn-- C: ~ /safe"
+SQL = "SELECT * FROM a WITH t AS ( ) , 1 'a' \"b\" UNION ; count( JOIN ON = . :: [ ] DELETE INTO OVER CASE - IN"
+
+
+@pytest.mark.parametrize("test", ["domain_in", "host_in", "within", "glob", "matches", "select_only"])
+def test_any_text_is_judged_or_doubted_as_a_value_and_read_or_refused_as_a_choice(read, scope, test):
+    chance, rounds, seen = random.Random(test), int(os.environ.get("FUZZ_ROUNDS", "300")), set()
+    parts = (SQL if test == "select_only" else ODD).split(" ")
+
+    def text(start):
+        return start * chance.randrange(2) + (" " * (test == "select_only")).join(
+            chance.choices(parts, k=chance.randrange(6))
+        )
+
+    for _ in range(rounds):
+        start = {"domain_in": "a@", "within": "/", "matches": "\ud800", "select_only": "SELECT 1 "}.get(test, "")
+        with suppress(RuleSheetError):
+            condition = compile_condition(
+                read({f"x_{test}": test == "select_only" or chance.choice([text(start), "acme.com"])}), ()
+            )
+            for value in (text(start), text(start)):
+                try:
+                    seen.add(condition({"x": value}, scope()))
+                except Undecidable as doubt:
+                    seen.add(doubt.__cause__)
+    assert seen <= {True, False, None}
+    assert {False, None} <= seen

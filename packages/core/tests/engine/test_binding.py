@@ -155,7 +155,8 @@ def test_a_fact_a_test_or_an_id_that_is_unclear_does_not_load(sheet):
     "rule", ["kind: sends_out, having: a", "action: get, when: b", "action: get, limit: {calls: 1, per: b}"]
 )
 def test_names_are_checked_however_a_schema_declares_them(rule):
-    catalogue = Catalogue([{"name": "get", "inputSchema": {"allOf": [{"properties": {"a": {}}}]}}], {"get": "read"})
+    schema = {"allOf": [{"properties": {"a": {}}}], "additionalProperties": "limit" in rule}
+    catalogue = Catalogue([{"name": "get", "inputSchema": schema}], {"get": "read"})
     with pytest.raises(RuleSheetError):
         Policy(parse_rules(f"[{{{rule}, never: true}}]", "rules.yaml"), catalogue)
 
