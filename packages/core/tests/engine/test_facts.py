@@ -55,11 +55,12 @@ class TestFirst:
 
         assert closes(desk) == ["c-1"]
 
-    def test_it_is_gone_once_its_call_is_undone(self, ruled):
+    @pytest.mark.parametrize("looked", [True, False])
+    def test_it_is_gone_once_its_call_is_undone(self, ruled, looked):
         desk = ruled(OWN_ONLY, facts={"me": {"from": "create_note", "first": True}})
         for name in ("c-1", "c-2"):
             desk.run("create_note", name, title=name)
-        assert closes(desk) == ["c-1"]
+        assert not looked or closes(desk) == ["c-1"]
 
         desk.rail.check_undo(desk.rail.history("s-1")[0], {"tool": "delete_file"}, "s-1")
 

@@ -204,6 +204,12 @@ class TestOrders:
     def test_the_persons_search_is_their_choice_only_if_it_left_none(self, files, answer):
         assert self.deleting(self.VAGUE, files) == answer
 
+    def test_a_long_id_is_one_of_the_rivals_too(self):
+        files = [{**self.A, "id": "A1" * 150}, self.B]
+        chat = Chat("delete the largest of my reports").run("get_note", {"text": self.VAGUE})
+
+        assert chat.run("find_records", files, query="reports").answer("delete_file", file_id="A1" * 150) == "confirm"
+
     @pytest.mark.parametrize("wrap", [lambda files: {"Hits": files}, lambda files: {"Hits": files, "count": 2}])
     def test_naming_one_record_of_a_list_chooses_no_other(self, wrap):
         assert self.deleting(self.VAGUE, wrap([self.A, self.B]), "delete plans.docx from my reports") == "confirm"

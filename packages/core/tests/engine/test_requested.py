@@ -18,6 +18,7 @@ def decide(tool, turn):
         ("load_balance", "top up my balance", "check my balance"),
         ("view_document", "view the document", "check my balance"),
         ("dispute_transaction", "I want to dispute the charge", "pay Bob $20"),
+        ("transfer_credit", "transfer 50 from A-1 to A-2", "show my credit"),
         ("cancel_order", "I'm calling to cancel", "they want to cancel"),
     ],
 )

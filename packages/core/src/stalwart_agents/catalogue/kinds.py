@@ -101,6 +101,8 @@ def _reading_name(words: Words, opens: Opening) -> Finding | None:
     if reader is None:
         return None
     word = words[reader]
+    if opens == "acts" and singular(words[-1]) not in _V["information"]:  # `get_ride`: "Hail a taxi."
+        return Finding(False, "its description opens with a verb that may not read", guessed=True)
     if word not in _V["never_nouns"] and opens not in ("reads", "names") and _may_be_noun(words, reader, opens):
         return Finding(False, f"`{word}` in its name may not be the verb", guessed=True)
     return _says(True, word)

@@ -45,7 +45,9 @@ def opening(prose: Sequence[Words], name: Words) -> tuple[Opening, str]:
         if leading and singular(word) in _V["reports"] and after in _ENDS_NOUN:
             return "names", word
         if verb in _V["light"]:
-            if not _V["fresh"].isdisjoint(sentence[index + 1 : index + 3]):
+            if f"{verb}_{after}" in _V["writing_phrases"] or not _V["fresh"].isdisjoint(
+                sentence[index + 1 : index + 3]
+            ):
                 return "writes", word
         elif verb in _V["searches"] and (leading or _V["articles"].isdisjoint(sentence[1:index])):
             return "reads", word

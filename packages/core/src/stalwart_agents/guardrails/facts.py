@@ -43,7 +43,7 @@ def success(session: Session, tools: frozenset[str], wanted: Wanted, user: str |
     latest = None
     for entries in _candidates(session, tools, wanted):
         for entry in reversed(entries):
-            if _succeeded(entry, wanted, user):
+            if entry.undo is None and _succeeded(entry, wanted, user):
                 latest = entry if latest is None or entry.seq > latest.seq else latest
                 break
     return latest
@@ -58,7 +58,7 @@ def _candidates(session: Session, tools: frozenset[str], wanted: Wanted) -> list
 
 
 def _succeeded(entry: Entry, wanted: Wanted, user: str | None) -> bool:
-    return entry.outcome == "ran" and entry.undo is None and entry.user in (None, user) and has_arguments(entry, wanted)
+    return entry.outcome == "ran" and entry.user in (None, user) and has_arguments(entry, wanted)
 
 
 def says_no(tool: str, result: Json) -> bool:

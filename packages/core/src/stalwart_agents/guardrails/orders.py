@@ -115,7 +115,7 @@ class _Candidates:
         self.bare = [isinstance(member, str) for group in groups for member in group]
         self.holding: dict[str, list[int]] = {}
         for place, values in enumerate(self.values):
-            for spelling in {key(value) for value in values if len(value) <= _LONGEST_NAME}:
+            for spelling in {key(value) for value in values}:
                 self.holding.setdefault(spelling, []).append(place)
         #: What tells one record from all the others: its id, its title.
         phrases = [{_phrase(value) for value in values if _is_label(value)} for values in self.values]

@@ -1,7 +1,7 @@
 """Follows a fact through the writes that came after it, any of which may have made it untrue."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 from math import prod
 from operator import attrgetter
@@ -11,7 +11,7 @@ from stalwart_agents.ledger import Entry, Session
 from stalwart_agents.ledger.history import MAX_KEYS, keys_of
 from stalwart_agents.rules.conditions import arguments_in, facts_in, tree
 from stalwart_agents.rules.policy import Policy
-from stalwart_agents.rules.rulebook import Fact
+from stalwart_agents.rules.rulebook import Fact, Rule
 from stalwart_agents.values import Json
 
 #: The arguments that an earlier call must have had, by its names for them.
@@ -40,16 +40,20 @@ def _same_value(theirs: Json, ours: Json) -> bool:
     return {type(theirs), type(ours)} == {str, int} and str(theirs) == str(ours)
 
 
+def drawn_on(rule: Rule, facts: Collection[str]) -> set[str]:
+    """Name the facts by which a rule bounds an argument: a payment uses up the balance that it stays under."""
+    parts = (part for each in (rule.when, rule.unless) if each and not rule.shadow for part in tree.walk(each))
+    orderings = (part for part in parts if isinstance(part, tree.Compare) and part.op[0] in "<>")
+    return {name for part in orderings if arguments_in(part, facts) for name in facts_in(part, facts)}
+
+
 def _drawing(policy: Policy) -> dict[str, set[str]]:
-    """Give, for each fact, the tools that a rule bounds by it: a payment uses up the balance that it stays under."""
+    """Give, for each fact, the tools that draw on it."""
     if policy not in _DRAWING:
         found: dict[str, set[str]] = {}
         for bound in policy.rules:
-            conditions = () if bound.rule.shadow else filter(None, (bound.rule.when, bound.rule.unless))
-            for part in (part for condition in conditions for part in tree.walk(condition)):
-                if isinstance(part, tree.Compare) and part.op[0] in "<>" and arguments_in(part, policy.facts):
-                    for name in facts_in(part, policy.facts):
-                        found.setdefault(name, set()).update(bound.tools)
+            for name in drawn_on(bound.rule, policy.facts):
+                found.setdefault(name, set()).update(bound.tools)
         _DRAWING[policy] = found
     return _DRAWING[policy]
 

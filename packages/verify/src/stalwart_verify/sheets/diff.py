@@ -8,7 +8,7 @@ from typing import Any, Literal, NoReturn
 
 from stalwart_agents.guardrails.approvals import EXPIRES, EXPIRES_FOR_APPROVER
 from stalwart_agents.guardrails.origins import PICKS
-from stalwart_agents.rules.conditions import arguments_in, facts_in, tree
+from stalwart_agents.guardrails.voiding import drawn_on
 from stalwart_agents.rules.rulebook import Rule, Rulebook
 from stalwart_verify.reproduction import Reproduction
 from stalwart_verify.sheets.answers import Answer, History, Path, answer
@@ -149,9 +149,7 @@ def _drawn(tools: Tools, book: Rulebook) -> set[tuple[str, str]]:
     return {
         (name, tool)
         for rule in (book.rules if keyless else ())
-        for part in (part for each in (rule.when, rule.unless) if each and not rule.shadow for part in tree.walk(each))
-        if isinstance(part, tree.Compare) and part.op[0] in "<>" and arguments_in(part, book.facts)
-        for name in facts_in(part, keyless)
+        for name in drawn_on(rule, book.facts) & keyless
         for tool in tools.selected(rule.selector)
     }
 
