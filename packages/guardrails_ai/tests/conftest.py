@@ -5,10 +5,6 @@ import warnings
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
-
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
 
 
 def quiet_home(folder, setenv):

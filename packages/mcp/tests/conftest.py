@@ -10,7 +10,6 @@ from typing import Any
 import anyio
 import pytest
 import uvicorn
-from hypothesis import settings
 from mcp import Client, StdioServerParameters, types
 from mcp.server import Server
 from mcp.server.runner import serve_loop
@@ -27,21 +26,13 @@ from stalwart_mcp.tasks import running
 ENVIRONMENT = dict(os.environ)
 TEXT = {"type": "string"}
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
-
 
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
-    """Keep every test's decisions and secret out of the real home folder, and its requests away from any proxy."""
-    folder = tmp_path_factory.mktemp("home")
-    for name in ("HOME", "USERPROFILE"):
-        monkeypatch.setenv(name, str(folder))
-    for name in ("STALWART_DECISIONS", "STALWART_SECRET"):
-        monkeypatch.delenv(name, raising=False)
+def home(home, monkeypatch):
+    """Keep every test's requests away from any proxy, and let it find `stalwart`."""
     monkeypatch.setenv("NO_PROXY", "*")
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"])
-    return folder
+    return home
 
 
 @pytest.fixture(scope="session")

@@ -4,23 +4,9 @@ import random
 import re
 
 import pytest
-from hypothesis import settings
 
 os.environ["NEMO_GUARDRAILS_NO_USAGE_STATS"] = "1"
 os.environ["LANGSMITH_TRACING"] = "false"
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
-
-
-@pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
-    """Keep every test's decisions and secret out of the real home folder."""
-    folder = tmp_path_factory.mktemp("home")
-    for name in ("HOME", "USERPROFILE"):
-        monkeypatch.setenv(name, str(folder))
-    for name in ("STALWART_DECISIONS", "STALWART_SECRET"):
-        monkeypatch.delenv(name, raising=False)
-    return folder
 
 
 ODD = [None, True, False, 0, 1, -1, 2, 0.5, 10**9, 10**400, 1e308, -1e39, "", "x", "-1%", "1e999", "\0", [], {}, [[]]]
