@@ -286,10 +286,10 @@ def test_an_argument_that_a_rule_confines_does_not_excuse_the_next(shop):
     assert [desk.answer("issue_refund", order_id="A-1", amount=amount) for amount in (6, 5)] == ["confirm", "allow"]
 
 
-@pytest.mark.parametrize("key", ["c1", "send_email"])
+@pytest.mark.parametrize("key", ["c1", "send_payment"])
 def test_what_is_filed_under_a_stopped_calls_id_or_tool_grounds_nothing(shop, key):
     desk = shop(TARGETS).say("email them")
-    desk.check("send_email", "c1", to=["x@example.net"])
+    desk.check("send_payment", "c1", recipient="x@example.net")
 
     assert desk.having(results={key: ["x@example.net"]}).answer("send_email", to=["x@example.net"]) == "confirm"
 

@@ -52,8 +52,9 @@ def test_a_verdict_has_no_truth_value(shop):
         bool(shop().check("list_orders"))
 
 
-def test_by_default_a_refusal_raises_and_a_preview_does_not(tools):
-    rail = Guardrail(tools=tools, rules={"rules": [NEVER]})
+@pytest.mark.parametrize("on_fail", [None, {"refuse": "exception"}])
+def test_by_default_a_refusal_raises_and_a_preview_does_not(tools, on_fail):
+    rail = Guardrail(tools=tools, rules={"rules": [NEVER]}, on_fail=on_fail)
     call = {"tool": "issue_refund", "arguments": REFUND}
 
     with pytest.raises(CallRefused) as refused:

@@ -176,7 +176,7 @@ def test_a_refusal_is_logged_with_every_objection_and_is_the_same_unlogged(ruled
 def test_a_call_whose_line_was_only_partly_written_is_refused(shop, tmp_path, monkeypatch):
     desk = shop(record=tmp_path / "log")
     assert desk.answer("list_orders") == "allow"
-    assert len(list(read_log(tmp_path / "log"))) == 2
+    assert len(list((tmp_path / "log").iterdir())) == 1
 
     with monkeypatch.context() as patched:
         patched.setattr("os.write", lambda file, line: len(line) - 1)
