@@ -24,7 +24,6 @@ logger = logging.getLogger("stalwart_agents")
 
 MAX_TEXT = 100_000
 _PRUNE_EVERY = 8
-name_of = id_of
 
 
 class Conversation:

@@ -67,12 +67,17 @@ def test_a_models_answer_grounds_nothing_and_its_failure_is_still_one(answer, ou
     assert rail.check_call(CLOSE, context).rule == "grounding"
 
 
-def test_a_models_answer_is_kept_as_its_text():
-    rail = Guardrail([close_account])
+@pytest.mark.parametrize(("answer", "decision"), [(False, "refuse"), ({"verified": False}, "refuse"), (True, "allow")])
+def test_rules_read_a_models_answer_as_it_is(answer, decision):
+    def verify_owner(): ...
 
-    said = [adapting.hearsay(rail, "close_account", answer)[1] for answer in ("a\nb", {"a": "b"})]
+    rules = [{"action": "close_account", "allow": True, "ground": "none", "after": ["verify_owner"]}]
+    rail = Guardrail([verify_owner, close_account], rules, {"verify_owner": "read"}, checks=["rules"])
 
-    assert said == ["A model's answer: a\nb", 'A model\'s answer: {"a":"b"}']
+    adapting.returned(rail, rail.check_call({"tool": "verify_owner"}, {"session": "s"}), answer, modelled=True)
+
+    assert rail.history("s")[0].result == answer
+    assert rail.preview(CLOSE, {"session": "s"}).decision == decision
 
 
 def test_options_beside_a_guardrail_are_never_dropped_in_silence():

@@ -1,3 +1,5 @@
+from typing import Literal
+
 import pytest
 
 from stalwart_agents import Guardrail
@@ -25,3 +27,20 @@ def decide(tool, turn):
 def test_a_write_is_unlocked_only_by_a_request_for_what_it_does(tool, asking, other):
     assert decide(tool, asking) == "allow"
     assert decide(tool, other) == "confirm"
+
+
+@pytest.mark.parametrize(
+    ("to", "role", "decision"),
+    [("al@acme.com", "viewer", "allow"), ("bo@acme.com", "viewer", "confirm"), ("al@acme.com", "owner", "confirm")],
+)
+def test_neither_a_rule_nor_the_schema_grounds_what_the_person_ruled_out(to, role, decision):
+    def share_report(to: str, role: Literal["viewer", "owner"]): ...
+
+    rules = [{"action": "share_report", "allow": True, "when": "domain(to) == 'acme.com'"}]
+    context = {"turns": ["Share the report with the team, but not with bo@acme.com, and not as owner."]}
+
+    call = {"tool": "share_report", "arguments": {"to": to, "role": role}}
+
+    verdict = Guardrail([share_report], rules).preview(call, context)
+
+    assert verdict.decision == decision

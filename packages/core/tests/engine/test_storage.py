@@ -159,6 +159,19 @@ def test_a_ledger_in_format_1_still_opens_whole(ruled, tmp_path):
     assert len(list(read_audit(url))) == 9
 
 
+def test_a_ledger_in_format_2_still_opens_whole(ruled, tmp_path):
+    """It holds a model's answer that names A-7, and a `list_orders` result that matched no call."""
+    with closing(sqlite3.connect(tmp_path / "old.db")) as connection:
+        connection.executescript(Path(__file__).with_name("ledger-format-2.sql").read_text())
+    rules = {"action": "issue_refund", "allow": True}, {"action": "close_account", "not_after": ["list_orders"]}
+
+    desk = ruled(*rules, storage=f"sqlite:///{tmp_path}/old.db", checks=["rules", "grounding"])
+
+    assert [call.result for call in desk.rail.history("s-1")] == [{"order_id": "A-7"}]
+    assert desk.preview("issue_refund", order_id="A-7").rule == "grounding"
+    assert desk.preview("close_account").decision == "refuse"
+
+
 @pytest.mark.parametrize("url", ["runs.db", "mysql://u:hush@127.0.0.1/db", "sqlite://", "sqlite:///:memory:"])
 def test_a_url_that_we_do_not_take_says_what_we_do(tools, url):
     with pytest.raises(UsageError, match=r"sqlite:///|leave `storage` out") as error:

@@ -140,7 +140,9 @@ delete_file: keep it
 delete_file: archive it instead of deleting it | Don’t delete it | do NOT under any circumstances delete it
 delete_file: don't, under any circumstances, delete it | don't delete it, archive it | you can't delete that
 cancel_order: never mind, do not cancel | cancel A // I don't want to cancel after all
-cancel_order: cancel it // wait, don't do that
+cancel_order: cancel it // wait, don't do that | cancel it // Not yet. | cancel it // hold off on that
+cancel_order: cancel it // not that one | cancel it // my wife doesn't want to cancel it
+cancel_order: cancel it // maybe I'll keep it | cancel it // I'll probably keep it | nobody should cancel it
 cancel_order: cancel A // don't cancel B | I'd rather not cancel | I don't want it cancelled | I decided not to cancel
 send_email: no need to send it | draft it but don't send it | hold off on sending | stop sending emails
 send_email: don't email Bob
@@ -201,6 +203,8 @@ send_money: I can afford to pay it | I'm too broke to pay
 """
 
 MEANT = """
+cancel_order: I've got to cancel it | I would very much like to cancel it | I'm getting in touch to cancel it
+cancel_order: would you be kind enough to cancel it? | All I want is to cancel it | Good morning would like to cancel
 cancel_order: I'm calling to cancel my order | I'm writing to cancel it | I have decided to cancel
 cancel_order: I'm here to cancel my order | I'm going to have to cancel | I'd like you to cancel it
 cancel_order: my wife and I want to cancel it | use the tool to cancel it | I called because I want to cancel
@@ -217,7 +221,7 @@ PORTUGUESE = {
 pay_invoice: pague a fatura | faz um pix de 50 pro João | não esqueça de pagar | manda 50 reais pra Ana
 pay_invoice: pode quitar o boleto?
 cancelar_pedido: cancela o pedido | quero cancelar | não, cancele | cancele A, não B | gostaria de cancelá-lo
-cancelar_pedido: tem como cancelar?
+cancelar_pedido: tem como cancelar? | Infelizmente preciso cancelar | a gente quer cancelar o pedido
 cancelar_pedido: não preciso mais, pode cancelar | quero que você cancele | quero o cancelamento | você cancela pra mim?
 reset_password: não consigo entrar, por favor redefina minha senha
 send_email: avise a Ana | mande um e-mail para o João | responda que sim | leia o relatório e envie para a Ana
@@ -303,6 +307,12 @@ def test_portuguese_is_heard_whatever_language_the_tool_is_named_in(answer, tool
         ("en", "cancel the delivery to ann and not to robin", ["robin"], ["ann"]),
         ("en", "cancel the delivery to Ann, never to Bob", ["Bob"], ["Ann"]),
         ("en", "cancel the delivery to Ann, neither to Bob nor Cy", ["Bob", "Cy"], ["Ann"]),
+        ("en", "cancel A1 and the rest. Be careful to keep B2", ["B2"], ["A1"]),
+        ("en", "cancel A1 and the rest. Legal wants to keep B2", ["B2"], ["A1"]),
+        ("en", "cancel A1 and the rest, but always keep B2", ["B2"], ["A1"]),
+        ("en", "cancel A1 and the rest. Nobody should cancel B2", ["B2"], ["A1"]),
+        ("en", "I can't keep A1, cancel it", [], ["A1"]),
+        ("pt", "cancele o A1 e o resto, mas sempre mantenha o B2", ["B2"], ["A1"]),
         ("en", "cancel ann, not robin", ["robin"], ["ann"]),
         ("en", "cancel A1 without B2", ["B2"], ["A1"]),
         ("en", "cancel anyone but Bob", ["Bob"], []),

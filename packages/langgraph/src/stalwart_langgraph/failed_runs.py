@@ -147,10 +147,10 @@ def _roll_back(graph: Graph, config: RunnableConfig, context: Any) -> Steps[Repo
 
 def _unsaved_run(guard: Guard, session: object, state: StateSnapshot) -> str | None:
     """Name the run if the thread's turns cannot: a crash can lose its checkpoints, but never its calls."""
-    messages = messages_in(state.values, guard.messages_key)
-    if messages and START not in state.next and (begun := mark_of(as_message(messages[-1])).get("run")):
-        return str(begun)
     latest = guard.rail.history(session, this_run=True)
-    if not latest or (state.created_at and latest[-1].at <= datetime.fromisoformat(state.created_at).timestamp()):
-        return None
-    return latest[-1].run
+    saved_at = datetime.fromisoformat(state.created_at).timestamp() if state.created_at else 0
+    if latest and latest[-1].at > saved_at:
+        return latest[-1].run
+    messages = messages_in(state.values, guard.messages_key)
+    begun = messages and START not in state.next and mark_of(as_message(messages[-1])).get("run")
+    return str(begun) if begun else None

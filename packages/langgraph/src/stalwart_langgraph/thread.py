@@ -213,12 +213,9 @@ def _adopt(rail: Guardrail, proposed: Proposed, result: ToolMessage, context: di
     ran = mark.get("instead") or proposed.call
     call = {"name": ran["name"], "args": ran["args"], "id": mark.get("call_id") or proposed.key}
     said = result.content[mark.get("note", 0) :]
-    outcome = "ran"
-    if mark.get("modelled"):
-        outcome, said = hearsay(rail, ran["name"], said)
     # A result that we did not sign may be our own refusal, stripped by a client, or a host's word that it never ran.
     doubted = undone or result.status == "error" or not (mark or rail.preview(call, context).proceed)
-    rail.adopt(call, context, "unknown" if doubted or outcome != "ran" else "ran", said)
+    rail.adopt(call, context, "unknown" if doubted else "ran", hearsay(said) if mark.get("modelled") else said)
 
 
 def _past(messages: Sequence[Any], replies: Sequence[int]) -> tuple[list[Past], set[str | None]]:

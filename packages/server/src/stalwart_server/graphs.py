@@ -14,13 +14,13 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
 from starlette.types import Receive, Scope, Send
 
-from stalwart_agent.conversation import MAX_TEXT, name_of
+from stalwart_agent.conversation import MAX_TEXT
 from stalwart_agent.held import Decision
 from stalwart_agent.reply import Reply, Waiting
 from stalwart_agent.storage import open_storage
 from stalwart_agents import ApprovalError, StalwartError, UsageError
 from stalwart_client.router.messages import decode, encode
-from stalwart_client.router.records import MemoryArchive
+from stalwart_client.router.records import MemoryArchive, id_of
 from stalwart_client.router.sql import SqlArchive
 from stalwart_langgraph import arollback, rollback
 from stalwart_langgraph.inspecting import Graph, guarded_nodes
@@ -80,7 +80,7 @@ class ResumeServer:
             running.serve(self, listener)
 
     def conversation(self, thread: str) -> "GraphThread":
-        return GraphThread(self, name_of(thread, "thread"))
+        return GraphThread(self, id_of(thread, "thread"))
 
     def thread_of(self, session: str) -> str | None:
         return session if session.isprintable() else None
@@ -107,7 +107,7 @@ class GraphThread:
     def chat(self, text: str, *, user: str, facts: Mapping[str, Any] | None = None) -> Reply:
         if len(text) > MAX_TEXT:
             raise UsageError(f"a message must be text of at most {MAX_TEXT:,} characters")
-        with self._hold(name_of(user, "user"), facts or {}) as config:
+        with self._hold(id_of(user, "user"), facts or {}) as config:
             return self._run({self._server.guard.messages_key: [HumanMessage(text)]}, config)
 
     def confirm(self, decision: Decision, *, user: str | None, id: str, facts: Mapping[str, Any] | None) -> Reply:

@@ -30,6 +30,8 @@ class Result(msgspec.Struct, gc=False):
     #: Whether its wrapping said that it is an error.
     flagged: bool = False
     decoded: Any = None
+    #: Whether a model had a hand in it, so that its fields ground no value.
+    composed: bool = False
 
     @property
     def value(self) -> Any:
@@ -56,6 +58,8 @@ _encode = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode
 
 def read_result(given: Any) -> Result:
     """Read anything at all. What cannot be read, or is over the size limit, counts as an error that holds nothing."""
+    if type(given) is Result:
+        return given
     try:
         value, flagged = _unwrap(given)
         encoded = _encode(value)

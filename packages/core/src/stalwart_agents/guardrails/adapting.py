@@ -4,11 +4,11 @@ import logging
 from asyncio import to_thread
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from stalwart_agents.catalogue.calls import BadCallError, read_call
 from stalwart_agents.catalogue.functions import invoke
-from stalwart_agents.catalogue.results import is_error, read_result
+from stalwart_agents.catalogue.results import Result, read_result
 from stalwart_agents.errors import StorageError, UsageError, did_you_mean
 from stalwart_agents.files import StrPath
 from stalwart_agents.guardrails.approvals import plain
@@ -93,18 +93,14 @@ def report(method: Callable[..., None], admitted: Verdict | CallRecord, *what: A
 
 def returned(rail: Guardrail, admitted: Verdict | CallRecord, result: object, modelled: bool = False) -> None:
     """Report a tool's result, and whether a model ran inside it. The agent waits, so it is indexed only when needed."""
-    what = hearsay(rail, admitted.tool, result) if modelled else ("ran", result)
-    report(partial(rail.ran, index=False), admitted, *what)
+    report(partial(rail.ran, index=False), admitted, "ran", hearsay(result) if modelled else result)
 
 
-def hearsay(rail: Guardrail, tool: str, result: object) -> tuple[Literal["ran", "unknown"], str]:
-    """Give the outcome and the result to record for a tool that ran a model, whose words must ground no value.
-
-    As an object or a bare token they would pass for fields, so they are recorded as text.
-    """
+def hearsay(result: object) -> Result:
+    """Mark the result of a tool that ran a model. Rules and undos read it as any other, but it grounds no value."""
     read = read_result(result)
-    said = read.value if isinstance(read.value, str) else read.encoded.decode()
-    return "unknown" if is_error(read, rail.catalogue.tools.get(tool)) else "ran", f"A model's answer: {said}"
+    read.composed = True
+    return read
 
 
 def told(verdict: Verdict) -> str:

@@ -102,16 +102,16 @@ def trace(case: Case, leaf: Leaf, action: Action, confined: Collection[Path]) ->
         vouched = case.origins.get(".".join(path)) or case.origins.get(path[0])
         if vouched:
             return HOST if HOST_ORIGINS[vouched] else DOUBTED
+    role, speech = argument.role, case.speech
+    now = case.now if role == "date" else None
+    if speech.excludes_anything and speech.ruled_out(value, action, scale=argument.scale, now=now):
+        return RULED_OUT
     if path in confined:
         return RULE
     if argument.choices and value in argument.choices:
         return SCHEMA
-    role, speech = argument.role, case.speech
     exact_case = type(value) is str and (role == "secret" or (role == "target" and "/" in value))
-    now = case.now if role == "date" else None
     said = speech.said(value, exact_case=exact_case, scale=argument.scale, now=now)
-    if speech.excludes_anything and speech.ruled_out(value, action, scale=argument.scale, now=now):
-        return RULED_OUT
     if said and (role != "secret" or _given_as_secret(case, value, path)):
         return PERSON
     origin = _from_results(case, leaf, action, exact_case) if case.session.has_results else NOWHERE

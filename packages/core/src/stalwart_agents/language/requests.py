@@ -113,6 +113,8 @@ class _Reader:
                 serving = serving or bool(word.verb)
                 self.delegate(clause, at)
                 self.order(clause, at)
+            elif "keep" in word.kinds and self.mood != "question" and _may_keep(words, at, self.language):
+                self.keep(object_of(words, at))
             elif word.roles and (self.mood in ("plain", "against") or "instead" in word.roles):
                 self.wish(clause, at)
             if sorts := MONEY if word.amount == "money" else word.sorts:
@@ -132,12 +134,13 @@ class _Reader:
             self.settings[word.start : word.end] = [setting] * (word.end - word.start)
 
     def is_retraction(self, words: list[Word]) -> bool:
-        """Recognise "never mind" or "don't do that", standing alone."""
-        if not any("retract" in word.roles or "against" in word.roles for word in words):
+        """Recognise "never mind", "not yet" or "don't do that", standing alone."""
+        if all(word.roles.isdisjoint(("retract", "against", "not")) for word in words):
             return False
         left = [word for word in words if word.roles.isdisjoint(("filler", "pronoun", "subject", "modal", "padding"))]
         if len(left) == 1:
-            return "retract" in left[0].roles
+            pointed = any(word.text in self.language.plans["now"] or "pronoun" in word.roles for word in words)
+            return "retract" in left[0].roles or ("not" in left[0].roles and pointed)
         return len(left) == 2 and "against" in left[0].roles and "proceed" in left[1].roles
 
     def continues_list(self, clause: Clause) -> bool:
@@ -347,7 +350,7 @@ class _Reader:
 
     def keep(self, span: list[Word]) -> None:
         """Read "keep B" as "do not get rid of B", and "leave B out" as "not B"."""
-        if self.mood == "plain" and not (span and span[0].verb and span[0].verb.form == "ing"):
+        if self.mood != "against" and not (span and span[0].verb and span[0].verb.form == "ing"):
             kinds, away = related("kinds", "discarding"), any("away" in each.roles for each in span)
             self.setting = Setting(None if away else kinds, excluded=True, direct=True)
             if span and all(not each.roles.isdisjoint(("pronoun", "filler", "padding")) for each in span):
@@ -389,6 +392,14 @@ def _meant(
     noun = head and noun_of(head.text, language)._replace(sorts=head.sorts)
     near, all_sorts = (NOTHING.union(*[word.sorts for word in words]) for words in (direct, span))
     return meant(kinds, noun, near, all_sorts, frozenset(traits))
+
+
+def _may_keep(words: list[Word], at: int, language: Language) -> bool:
+    """Say whether a verb keeps something. Doubt withholds a request, but not this: whoever wishes it, it protects."""
+    verb, following = words[at].verb, [each.text for each in words[at + 1 : at + 7]]
+    if not verb or verb.form != "base" or (at and not words[at - 1].roles.isdisjoint(("denial", "determiner"))):
+        return False
+    return "keep" in verb_kinds(language, verb.lemma, following, len(direct_part(object_of(words, at))))
 
 
 def _says_else(span: list[Word]) -> bool:

@@ -89,7 +89,8 @@ def _is_ours(words: list[Word], at: int, language: Language) -> bool:
         before = words[back - 1].roles if back else _NOTHING
         if "third" in roles and ("subject" not in roles or before.isdisjoint(("modal", "wish"))):
             return False
-        if not roles.isdisjoint(("please", "opener")) or ("subject" in roles and "you" not in roles):
+        is_mine = ("subject" in roles and "you" not in roles) or words[back].text in language.plans["mine"]
+        if is_mine or not roles.isdisjoint(("please", "opener")):
             return True
         if "you" in roles and "to" not in words[back + 1].roles:
             return True  # It is the subject, unlike in "they want you to".

@@ -36,6 +36,7 @@ class Settled(Event):
     #: As JSON.
     result: str | None = None
     flagged: bool = False
+    composed: bool = False
 
 
 class Saw(Event):

@@ -116,7 +116,7 @@ class Session(History):
     def settle(self, entry: Entry, outcome: Outcome, result: Result | None, tool: Tool | None) -> None:
         """Record what became of a call."""
         if self.journal is not None:
-            reported = (result.encoded.decode(), result.flagged) if result else ()
+            reported = (result.encoded.decode(), result.flagged, result.composed) if result else ()
             self.journal.append(Settled(entry.seq, outcome, *reported))
         if outcome != entry.outcome:
             entry.outcome, entry.settled = outcome, len(self.entries)
@@ -133,7 +133,7 @@ class Session(History):
         self, result: Result, tool: Tool | None, label: str | None, calls: Sequence[Entry], *, grounds: bool
     ) -> Source:
         """Take a result as evidence."""
-        grounds = grounds and not is_error(result, tool)
+        grounds = grounds and not result.composed and not is_error(result, tool)
         # Nothing vouches for what a call returned once its tool has left the catalogue.
         untrusted = tool.untrusted if tool else bool(calls)
         source = Source(result, tool.name if tool else None, label, calls, len(self.entries), untrusted, grounds)

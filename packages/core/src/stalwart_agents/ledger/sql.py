@@ -239,7 +239,8 @@ class SqlLedger:
                 session.admit(rows.entry_of(event, session.id, len(session.entries)))
             case Settled():
                 entry = session.entries[event.seq]
-                result = None if event.result is None else Result(event.result.encode(), event.flagged)
+                stored = event.result
+                result = None if stored is None else Result(stored.encode(), event.flagged, composed=event.composed)
                 session.settle(entry, event.outcome, result, self._tools().get(entry.tool))
             case Saw():
                 replay(session, event, self._tools())

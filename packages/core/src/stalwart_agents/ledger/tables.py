@@ -85,4 +85,8 @@ def _create(connection: sa.Connection) -> None:
         connection.exec_driver_sql(statement)
 
 
-MIGRATIONS: list[Migration] = [_create]
+def _richer_events(connection: sa.Connection) -> None:
+    """No table changes. But `Saw` and `Settled` gain fields that restrict, which a reader of format 1 would ignore."""
+
+
+MIGRATIONS: list[Migration] = [_create, _richer_events]
