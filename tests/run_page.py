@@ -11,18 +11,19 @@ from types import ModuleType
 
 from markdown_it import MarkdownIt
 
-FILE_NAME = re.compile(r"(?:#|//) *([\w./-]+\.(?:ya?ml|jsonl?)) *\n")
+# YAML names its file in an opening comment. JSON has no comments, so its fence does.
+FILE_NAME = re.compile(r'yaml\n# *([\w./-]+\.ya?ml) *\n|jsonl? title="(.+)"\n')
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 # Whatever comes before it on the line installs it, which the packaging tests cover.
 STALWART = re.compile(r"(?:^|&& )(?:\S*/)?(stalwart(?: .*)?)$", re.DOTALL)
 STATUS = re.compile(r"# exits (\d+)$")
 
 
-def write_file(language, text):
-    if named := FILE_NAME.match(text):
-        file = Path(named[1])
+def write_file(fence, text):
+    if named := FILE_NAME.match(f"{fence}\n{text}"):
+        file = Path(named[1] or named[2])
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text if language == "yaml" else text[named.end() :], encoding="utf-8")
+        file.write_text(text, encoding="utf-8")
 
 
 def appears(shown, printed):
@@ -60,7 +61,7 @@ def follow(page):
             # The padding makes a traceback name the page's own line.
             exec(compile("\n" * (block.map[0] + 1) + block.content, page, "exec"), vars(namespace))
         elif language in ("yaml", "json", "jsonl"):
-            write_file(language, block.content)
+            write_file(block.info, block.content)
         elif language == "console":
             run_commands(block.content, f"{page}:{block.map[0] + 1}")
 

@@ -103,7 +103,7 @@ def test_a_missing_file_or_heading_is_a_broken_link(tmp_path):
     [
         (["python\nx = 1", "python\nassert x == 1"], None),
         (["python\nx = 1", "python\nassert x == 2"], 'page.md", line 5'),
-        (["json\n// a.json\n[1]", "python\nimport json\nassert json.load(open('a.json')) == [1]"], None),
+        (['json title="a.json"\n[1]', "python\nimport json\nassert json.load(open('a.json')) == [1]"], None),
         (["console\n$ stalwart --help > help.txt && seq 5\n1\n2\n…\n5"], None),
         (["console\n$ stalwart --help > help.txt && seq 5\n1\n5"], "does not print"),
         (["console\n$ stalwart no-such-command"], "exits 2, not 0"),

@@ -283,9 +283,12 @@ def test_a_conversation_stored_in_format_1_opens_whole_and_goes_on(shop, monkeyp
     assert desk.chat("hello", user="u").text == "uata" * 2 + "u"
 
 
-def test_a_turn_that_cannot_be_saved_is_undone_and_the_one_before_stands(shop, new_storage, monkeypatch):
+@pytest.mark.parametrize("between", [[], [("release", "1")]], ids=["stands", "was rolled back"])
+def test_a_turn_that_cannot_be_saved_is_undone_whatever_became_of_the_last(shop, new_storage, monkeypatch, between):
     desk = shop.agent({"action": "reserve_stock", "allow": True}, storage=new_storage("sqlite"))
     desk.chat("reserve the stock for order 1", user="u")
+    if between:
+        desk.conversation("u").rollback()
     put = SqliteSaver.put
 
     def fail_once(*_):
@@ -296,5 +299,5 @@ def test_a_turn_that_cannot_be_saved_is_undone_and_the_one_before_stands(shop, n
     with pytest.raises(StorageError, match="locked") as raised:
         desk.chat("reserve the stock for order 2", user="u")
 
-    assert shop.done == [("reserve", "1"), ("reserve", "2"), ("release", "2")]
+    assert shop.done == [("reserve", "1"), *between, ("reserve", "2"), ("release", "2")]
     assert [step.state for step in raised.value.stalwart_rollback.steps] == ["undone"]
