@@ -22,4 +22,5 @@ def generated():
 @pytest.fixture(scope="session")
 def nemo():
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # NeMo's own, as it is imported.
+        pytest.importorskip("nemoguardrails", reason="NeMo does not run on this Python")
         return _module("oracle")
