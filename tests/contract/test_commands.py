@@ -104,7 +104,7 @@ def discover(*words):
 
 
 PARSERS = discover()
-if not find_spec("numpy"):
+if not find_spec("onnx"):
     PARSERS.pop("forest", None)
 
 
