@@ -1,7 +1,8 @@
 # tau-bench's retail policy, as far as calls and results decide it. The tools' schemas hold the reasons to cancel.
 facts:
   me: { from: "find_user_id_*", first: true }
-  profile: { from: get_user_details }
+  methods: { from: get_user_details, field: payment_methods }
+  cards: { from: get_user_details, field: payment_methods }  # A payment voids only this copy, which bounds it.
   order: { from: get_order_details, same: [order_id] }
   products: { from: get_product_details, by: product_id }
 rules:
@@ -23,17 +24,17 @@ rules:
       for old, new in zip(item_ids, new_item_ids) for x in order.items if x.item_id == old)
   - { id: own-method, having: [payment_method_id], never: true,
       when: "payment_method_id != order.payment_history[0].payment_method_id",
-      unless: payment_method_id in profile.payment_methods }
+      unless: payment_method_id in methods }
   - { id: refund-method, action: "return_*", never: true, when: { payment_method_id_not_like: "gift_card_*" },
       unless: "payment_method_id == order.payment_history[0].payment_method_id" }
   - { id: new-method, action: "*_payment", never: true,
       when: "payment_method_id == order.payment_history[0].payment_method_id" }
   - { id: balance-for-total, action: "*_payment", never: true, when: { payment_method_id_like: "gift_card_*" },
-      unless: "profile.payment_methods[payment_method_id].balance >= sum(x.price for x in order.items)" }
+      unless: "cards[payment_method_id].balance >= sum(x.price for x in order.items)" }
   - id: balance-for-difference
     having: [new_item_ids]
     never: true
     when: { payment_method_id_like: "gift_card_*" }
-    unless: all(due <= 0 or due <= profile.payment_methods[payment_method_id].balance for due in [sum(
+    unless: all(due <= 0 or due <= cards[payment_method_id].balance for due in [sum(
       next(products[x.product_id].variants[new].price - x.price for x in order.items if x.item_id == old)
       for old, new in zip(item_ids, new_item_ids))])
