@@ -40,7 +40,6 @@ _ON_SHELF = records.c.shelf == sa.bindparam("shelf")
 _NAMED = records.c.name == sa.bindparam("name")
 _GET = sa.select(records.c.body).where(_ON_SHELF, _NAMED)
 _DELETE = sa.delete(records).where(_ON_SHELF, _NAMED)
-_INSERT = Prepared(sa.insert(records))
 _LAST = sa.select(records.c.name, records.c.body).where(_ON_SHELF).order_by(records.c.name.desc())
 _LAPSED = sa.select(records.c.shelf, records.c.name).where(records.c.until < sa.bindparam("now"))
 _SWEEP = sa.delete(records).where(
@@ -74,7 +73,7 @@ class SqlArchive:
 
 class _Rows:
     def __init__(self, transaction: Transaction, puts: Iterator[int]) -> None:
-        self._execute, self._puts = transaction.execute, puts
+        self._execute, self._insert, self._puts = transaction.execute, transaction.insert, puts
         self._fetched: dict[tuple[str, str], str | None] = {}
 
     def fetch(self, names: list[tuple[str, str]]) -> None:
@@ -90,7 +89,7 @@ class _Rows:
 
     def put(self, shelf: str, name: str, body: str, until: float | None) -> None:
         self.delete(shelf, name)
-        self._execute(_INSERT, {"shelf": shelf, "name": name, "body": body, "until": until})
+        self._insert(records, {"shelf": shelf, "name": name, "body": body, "until": until})
         if until and next(self._puts) % SWEEP_EVERY == 0:
             self._execute(_SWEEP, {"now": time.time()})
 

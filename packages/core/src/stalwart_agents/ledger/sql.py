@@ -32,17 +32,18 @@ _EVENTS = Prepared(
     .where(journal.c.session == sa.bindparam("session"), journal.c.seq >= sa.bindparam("seq"))
     .order_by(journal.c.seq)
 )
-_CALLS = Prepared(
-    sa.select(journal.c.body)
+_CALLS = (
+    sa.select(journal.c.body, sa.null())
     .join_from(keys, journal, keys.c.call == journal.c.id)
     .where(keys.c.key == sa.bindparam("key"), keys.c.at > sa.bindparam("since"), ~journal.c.failed)
 )
-_PRUNED = Prepared(
-    sa.select(pruned.c.tool).where(pruned.c.user == sa.bindparam("user"), pruned.c.at > sa.bindparam("since"))
+_PRUNED = sa.select(sa.null(), pruned.c.tool).where(
+    pruned.c.user == sa.bindparam("user"), pruned.c.at > sa.bindparam("since")
 )
+#: Each row is a call in a window, or else a tool of which such a call was pruned.
+_WINDOW = Prepared(sa.union_all(_CALLS, _PRUNED))
 _FAIL = sa.update(journal).where(journal.c.id == sa.bindparam("call")).values(failed=True)
 _UNASK = sa.delete(questions).where(questions.c.id == sa.bindparam("question")).returning(questions.c.asked_at)
-_INSERT = {table: Prepared(sa.insert(table).inline()) for table in (journal, keys, questions, audit)}
 
 
 class Traces(set[str]):
@@ -116,7 +117,7 @@ class SqlLedger:
                 for event in events:
                     self._append(session, event, clock)
                 for table, added in session.rows.items():
-                    session.transaction.execute(_INSERT[table], added)
+                    session.transaction.insert(table, *added)
                 session.transaction.commit()
                 session.rows, events = {}, []
         finally:
@@ -163,7 +164,7 @@ class SqlLedger:
             "open_until": question.deadline if question.state == "open" else None,
             "body": rows.body_of(question),
         }
-        desk.transaction.execute(_INSERT[questions], row)
+        desk.transaction.insert(questions, row)
 
     def audit(self, desk: Session, event: dict[str, Any], clock: float, user: str | None, entry: Entry | None) -> None:
         assert isinstance(desk, StoredSession)
@@ -177,11 +178,12 @@ class SqlLedger:
     def total(self, desk: Session, measure: Measure, key: Key, since: float) -> Total:
         assert isinstance(desk, StoredSession)
         window = {"key": rows.total_key(measure, key), "user": key[-1] if measure.per_user else "", "since": since}
-        tally = Tally(measure)
-        for (body,) in desk.transaction.execute(_CALLS, window):
-            tally.count(rows.read_call(self.store, body))
+        tally, found = Tally(measure), desk.transaction.execute(_WINDOW, window)
+        for body, _ in found:
+            if body is not None:
+                tally.count(rows.read_call(self.store, body))
         total = tally.total(key, since)
-        clouded = any(tool in measure.tools for (tool,) in desk.transaction.execute(_PRUNED, window))
+        clouded = any(tool in measure.tools for _, tool in found)
         return Total(total.amount, total.whole and not clouded)
 
     def question(self, question_id: str) -> Question | None:

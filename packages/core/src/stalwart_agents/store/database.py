@@ -5,7 +5,9 @@ import time
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from hashlib import blake2s
+from itertools import count
 from pathlib import Path
 from threading import RLock
 from typing import Any
@@ -19,6 +21,8 @@ from stalwart_agents.errors import StorageError, UsageError
 #: Seconds to wait for a connection, and for a lock or an answer, before a call is refused.
 CONNECT_TIMEOUT, TIMEOUT = 5, 30
 
+# Up to this many new rows go to PostgreSQL as one statement. Each mix of tables and counts is compiled once.
+_FEW_ROWS = 12
 _LOCK = sa.select(sa.func.pg_advisory_xact_lock(sa.bindparam("key", type_=sa.BigInteger)))
 _LIMITS = f"SET lock_timeout = '{TIMEOUT}s'; SET idle_in_transaction_session_timeout = '{2 * TIMEOUT}s'"
 _FORMS = "use sqlite:///path/to/file.db or postgres://user:password@host/database"
@@ -50,7 +54,26 @@ class Prepared:
             driver.cursor().executemany(self._texts[name], rows)
             return ()
         cursor = driver.execute(self._texts[name], rows[0])
-        return cursor.fetchall() if isinstance(self._statement, sa.Select) else ()
+        return cursor.fetchall() if isinstance(self._statement, sa.SelectBase) else ()
+
+
+_FURTHER_LOCK = Prepared(_LOCK)
+
+
+@cache
+def _insert(table: sa.Table, columns: tuple[str, ...]) -> Prepared:
+    return Prepared(sa.insert(table).values({name: sa.bindparam(name) for name in columns}).inline())
+
+
+@cache
+def _insert_all(*parts: tuple[sa.Table, tuple[str, ...], int]) -> Prepared:
+    """Make one statement that gives each table so many rows of some columns. Its values are numbered in that order."""
+    numbers = count()
+    *others, last = (
+        sa.insert(table).values([{name: sa.bindparam(f"v{next(numbers)}") for name in columns} for _ in range(rows)])
+        for table, columns, rows in parts
+    )
+    return Prepared(last.inline().add_cte(*(each.inline().cte() for each in others)))
 
 
 class Store:
@@ -140,6 +163,7 @@ class Transaction:
         self._store = store
         self._turn = turn if store.is_sqlite and lock is not None else None
         self._connection: sa.Connection | None = None
+        self._new: dict[sa.Table, list[Mapping[str, Any]]] = {}
         if self._turn:
             self._turn.acquire()
         try:
@@ -147,7 +171,8 @@ class Transaction:
             if self._turn:
                 self._connection.exec_driver_sql("BEGIN IMMEDIATE")
             elif lock is not None:
-                self.lock([number_for(lock)])
+                # Not prepared: only through SQLAlchemy does a dead connection make the pool drop all the others.
+                self.execute(_LOCK, {"key": number_for(lock)})
         except BaseException as cause:
             self.close()
             if isinstance(cause, SQLAlchemyError):
@@ -163,12 +188,32 @@ class Transaction:
         """Take more locks. Everyone takes them in one order, so nobody deadlocks."""
         if not self._store.is_sqlite:
             for key in sorted(set(keys)):
-                self.execute(_LOCK, {"key": key})
+                self.execute(_FURTHER_LOCK, {"key": key})
+
+    def insert(self, table: sa.Table, *rows: Mapping[str, Any]) -> None:
+        """Add rows, which all name the same columns. They wait for the next statement or the commit.
+
+        A round trip costs more than a whole check, so those that have gathered go together.
+        """
+        if rows:
+            self._new.setdefault(table, []).extend(rows)
+
+    def _send_new(self) -> None:
+        new, self._new = self._new, {}
+        if self._store.is_sqlite or sum(map(len, new.values())) > _FEW_ROWS:
+            for table, rows in new.items():
+                self.execute(_insert(table, tuple(rows[0])), rows)
+        else:
+            statement = _insert_all(*((table, tuple(rows[0]), len(rows)) for table, rows in new.items()))
+            values = (row[name] for rows in new.values() for row in rows for name in rows[0])
+            self.execute(statement, {f"v{n}": value for n, value in enumerate(values)})
 
     def execute(
         self, statement: Any, values: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None
     ) -> Sequence[Any]:
         """Run a statement, and give its rows."""
+        if self._new:
+            self._send_new()
         try:
             if isinstance(statement, Prepared):
                 return statement.run(self.connection, [values] if isinstance(values, Mapping) else values or [{}])
@@ -178,6 +223,8 @@ class Transaction:
             raise self._failed(cause) from cause
 
     def commit(self) -> None:
+        if self._new:
+            self._send_new()
         try:
             self.connection.commit()
         except SQLAlchemyError as cause:

@@ -14,7 +14,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from stalwart_agents import StorageError
 from stalwart_agents.ledger.tables import audit
 from stalwart_agents.store import Store
-from stalwart_agents.store.database import TIMEOUT, Prepared
+from stalwart_agents.store.database import TIMEOUT
 from stalwart_server.console.tables import counted, mentions, tallies
 from stalwart_server.console.text import clipped, visible
 from stalwart_server.endpoint import logger
@@ -26,7 +26,6 @@ EVERY, SETTLED = 10, 4 * TIMEOUT
 
 #: How many events one transaction counts. On SQLite, checks wait for it.
 _AT_ONCE = 512
-_MENTION = Prepared(sa.insert(mentions))
 
 
 class Brief(msgspec.Struct, gc=False):
@@ -105,8 +104,7 @@ def _count(store: Store, rows: list[Any], last: int) -> None:
             return  # Another replica has counted these.
         if sums:
             transaction.execute(insert.on_conflict_do_update(index_elements=tallies.primary_key, set_=more), sums)
-        if about:
-            transaction.execute(_MENTION, about)
+        transaction.insert(mentions, *about)
 
 
 @asynccontextmanager
