@@ -226,19 +226,66 @@ def test_dropping_any_rule_of_a_real_policy_is_shown_to_loosen_it():
         assert compare_sheets(sheet, less).status == ("loosened" if rule.restricts else "proved"), rule.name
 
 
-def test_a_balance_that_a_write_no_longer_voids_is_not_proved_harmless(catalogue_of):
-    tools = catalogue_of(get_balance={}, pay={"amount": {"type": "number"}}, lend={"amount": {"type": "number"}})
-    text = "facts: { balance: { from: get_balance } }\nrules:\n"
-    text += "  - { action: lend, never: true, unless: amount <= balance }\n"
-    old, new = (
-        Sheet(f"{text}  - {{ action: pay, never: true, unless: amount {sign} balance }}\n", "rules.yaml", tools)
-        for sign in ("<=", "==")
+BALANCES = """facts:
+  account: { from: get_account }
+  balance: { from: get_account, field: balance }
+  spare: { from: get_account, field: balance }
+rules:
+"""
+
+
+@pytest.fixture
+def drawing(catalogue_of):
+    """Make a sheet from what `pay` and `lend` each demand of one balance, which has three names."""
+    tools = catalogue_of(get_account={}, pay={"amount": {"type": "number"}}, lend={"amount": {"type": "number"}})
+
+    def make(pay, lend):
+        rules = (f"  - {{ action: {tool}, never: true, unless: {test} }}\n" for tool, test in (("pay", pay), ("lend", lend)))
+        return Sheet(BALANCES + "".join(rules), "rules.yaml", tools)
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (("amount <= balance", "amount <= balance"), ("amount == balance", "amount <= balance")),
+        (("amount <= balance", "amount <= balance"), ("amount <= spare", "amount <= balance")),
+        (("amount <= balance", "balance > 0"), ("amount <= balance", "account.balance > 0")),
+        (("amount <= account.balance", "account.balance > 0"), ("amount <= balance", "account.balance > 0")),
+    ],
+)
+def test_a_balance_that_a_write_no_longer_voids_is_shown_to_be_looser(drawing, old, new):
+    found = {each.tool: each for each in compare_sheets(drawing(*old), drawing(*new)).loosenings}
+
+    assert [move.tool for move in found["lend"].scenario.history] == ["get_account", "pay"]
+    assert (found["lend"].old.verdict.decision, found["lend"].new.verdict.decision) == ("refuse", "confirm")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (("amount > 0", "amount <= balance"), ("amount > 0 and amount <= balance", "amount <= balance")),
+        (("amount <= spare", "amount <= balance"), ("amount <= balance", "amount <= balance")),
+        (("amount <= balance", "balance > 0"), ("amount <= spare", "spare > 0")),
+    ],
+)
+def test_a_balance_that_more_writes_void_or_that_has_a_new_name_is_proved_no_looser(drawing, old, new):
+    assert compare_sheets(drawing(*old), drawing(*new)).status == "proved"
+
+
+def test_no_proof_about_a_balance_is_refuted_by_a_history_that_draws_on_it(drawing):
+    tests = [form % name for name in ("balance", "spare", "account.balance") for form in ("amount <= %s", "%s > 0")]
+    pick, statuses = random.Random(0).choice, set()
+    read, *writes = (
+        Move(tool, arguments, {"session": "s"}, {"balance": 5})
+        for tool, arguments in (("get_account", {}), ("pay", {"amount": 5}), ("lend", {"amount": 5}))
     )
-    read, paid, lent = (
-        Move(tool, arguments, {"session": "s"}, 5)
-        for tool, arguments in (("get_balance", {}), ("pay", {"amount": 5}), ("lend", {"amount": 5}))
-    )
-    scenario = Scenario(tools, (read, paid), lent)
-    assert scenario.play(new).is_looser_than(scenario.play(old))
-    assert "`lend` reads `balance`" in " ".join(compare_sheets(old, new).undecided)
-    assert compare_sheets(Sheet(text, "rules.yaml", tools), old).status == "proved"
+    for _ in range(30):
+        pay, lend = pick(tests), pick(tests)
+        old, new = drawing(pay, lend), drawing(*pick([(pay, pick(tests)), (pick(tests), lend)]))
+        statuses.add(status := compare_sheets(old, new).status)
+        for first, second in product(writes, writes) if status == "proved" else ():
+            scenario = Scenario(old.catalogue, (read, first), second)
+            assert not scenario.play(new).is_looser_than(scenario.play(old)), (old.text, new.text)
+    assert statuses == {"proved", "loosened"}

@@ -8,9 +8,9 @@ from typing import Protocol
 
 from stalwart_agents.guardrails.approvals import EXPIRES, EXPIRES_FOR_APPROVER
 from stalwart_agents.rules.conditions import confined
-from stalwart_agents.rules.rulebook import GROUNDS, Fact, Ground, Limit, Rule, Rulebook, Same, Step
+from stalwart_agents.rules.rulebook import GROUNDS, Ground, Limit, Rule, Rulebook, Same, Step
 from stalwart_verify.sheets.calls import Call
-from stalwart_verify.sheets.conditions import Reader
+from stalwart_verify.sheets.conditions import Facts, Reader
 from stalwart_verify.sheets.logic import Formula, Linear, Truth, all_of, compare, every, flag, no, some
 from stalwart_verify.sheets.opaque import Opaques
 from stalwart_verify.sheets.world import CONTAINERS, SCALES, Slot
@@ -18,13 +18,10 @@ from stalwart_verify.sheets.world import CONTAINERS, SCALES, Slot
 Path = tuple[str, ...]
 
 
-class History(Protocol):
+class History(Facts, Protocol):
     """What came before a call."""
 
     opaques: Opaques
-
-    def fact(self, call: Call, fact: Fact, same: Same) -> Slot:
-        """Give a fact's value, which is missing unless it is established."""
 
     def succeeded(self, call: Call, tools: Sequence[str], same: Same) -> Formula: ...
 
@@ -49,7 +46,7 @@ def holds(rule: Rule, call: Call, book: Rulebook, history: History) -> Truth:
     selected = call.tools.selects(rule.selector, call.tool, call.kind)
     if selected is False:
         return Truth(False, True)
-    reader = Reader(call, book.facts, history, history.opaques)
+    reader = Reader(call, book, history, history.opaques)
     when = [reader.truth(rule.when)] if rule.when else []
     unless = [reader.truth(rule.unless).opposite()] if rule.unless else []
     return all_of([Truth(selected, no(selected)), *when, *unless])
@@ -72,7 +69,7 @@ class Say:
 
     def __init__(self, rule: Rule, call: Call, book: Rulebook, history: History) -> None:
         self.rule, self._call, self._book, self._history = rule, call, book, history
-        self._reader = Reader(call, book.facts, history, history.opaques)
+        self._reader = Reader(call, book, history, history.opaques)
         self.holds = holds(rule, call, book, history)
         # In doubt a rule may restrict, but never allow.
         self.applies = no(self.holds.false)

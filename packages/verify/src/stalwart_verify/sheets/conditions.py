@@ -1,6 +1,6 @@
 """Translates a condition into when it is true and when it is false. It follows the engine's `operations`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Protocol, TypeAlias
 
@@ -8,7 +8,7 @@ from stalwart_agents.rules.conditions import Expr, tree, unparse
 from stalwart_agents.rules.conditions.analysis import argument_name, is_spelt_by_model
 from stalwart_agents.rules.conditions.functions import FUNCTIONS
 from stalwart_agents.rules.conditions.operations import ABSENT
-from stalwart_agents.rules.rulebook import Fact, Same
+from stalwart_agents.rules.rulebook import Fact, Rulebook, Same
 from stalwart_verify.sheets.calls import Call
 from stalwart_verify.sheets.logic import (
     Formula,
@@ -24,6 +24,7 @@ from stalwart_verify.sheets.logic import (
     two_valued,
 )
 from stalwart_verify.sheets.opaque import Opaques, evaluator
+from stalwart_verify.sheets.tools import Voiders
 from stalwart_verify.sheets.world import COMPUTED, FLAGS, SCALES, SORTS, TEXTS, Known, Slot, is_index, sort_of
 
 Term: TypeAlias = Slot | Known
@@ -45,7 +46,7 @@ _SUMS = {
 
 
 class Facts(Protocol):
-    def fact(self, call: Call, fact: Fact, same: Same) -> Slot:
+    def fact(self, call: Call, fact: Fact, same: Same, voiders: Voiders) -> Slot:
         """Give a fact's value for a call, which is missing unless it is established."""
 
 
@@ -54,7 +55,7 @@ class Reader:
     """Reads conditions about one call."""
 
     call: Call
-    declared: Mapping[str, Fact]
+    book: Rulebook
     history: Facts
     opaques: Opaques
     #: What a step of `after` calls `result`.
@@ -83,7 +84,7 @@ class Reader:
 
     @property
     def _facts(self) -> set[str]:
-        return {*self.declared, *["result"] * bool(self.result)}
+        return {*self.book.facts, *["result"] * bool(self.result)}
 
     def _as_written(self, expr: Expr) -> Truth:
         match expr:
@@ -190,14 +191,14 @@ class Reader:
                 return call.user
             case tree.Name("result") if self.result:
                 return self.result
-            case tree.Name(name) if name in self.declared:
-                fact = self.declared[name]
+            case tree.Name(name) if name in self.book.facts:
+                fact = self.book.facts[name]
                 return None if fact.by else self.fact(fact, fact.same)
             case tree.Name():
                 return call.now
-            case tree.Index(tree.Name(name), key) if name in self.declared and (by := self.declared[name].by):
+            case tree.Index(tree.Name(name), key) if name in self.book.facts and (by := self.book.facts[name].by):
                 ours = argument_name(key, facts)
-                return None if ours is None else self.fact(self.declared[name], ((ours, by),))
+                return None if ours is None else self.fact(self.book.facts[name], ((ours, by),))
             case tree.Field(of, name) if sort_of(name) == "text" and not is_index(name) and (whole := self.slot(of)):
                 return whole.child(name)
             case tree.Index(of, tree.Constant(index)) if type(index) is int and (whole := self.slot(of)):
@@ -207,7 +208,7 @@ class Reader:
     def fact(self, fact: Fact, same: Same) -> Slot:
         if self.call.is_past:
             return self.call.facts
-        return self.history.fact(self.call, fact, same)
+        return self.history.fact(self.call, fact, same, self.call.tools.voiders(self.book)[fact.name])
 
     def _has(self, path: Expr) -> Truth:
         """Say whether a path leads to a value. It is undecidable if it starts from a fact that is not established."""
@@ -247,7 +248,7 @@ class Reader:
         """Put the name of its slot in place of each value that a tree reads."""
         slot = self.slot(expr)
         if slot is None and isinstance(expr, tree.Name):
-            slot = self.fact(self.declared[expr.name], ())
+            slot = self.fact(self.book.facts[expr.name], ())
         if slot:
             reads[slot.name] = slot
             # The engine reads an argument, a host's fact and a tool's result each in a way of its own.

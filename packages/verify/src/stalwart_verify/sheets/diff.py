@@ -8,7 +8,6 @@ from typing import Any, Literal, NoReturn
 
 from stalwart_agents.guardrails.approvals import EXPIRES, EXPIRES_FOR_APPROVER
 from stalwart_agents.guardrails.origins import PICKS
-from stalwart_agents.guardrails.voiding import drawn_on
 from stalwart_agents.rules.rulebook import Rule, Rulebook
 from stalwart_verify.reproduction import Reproduction
 from stalwart_verify.sheets.answers import Answer, History, Path, answer
@@ -19,7 +18,7 @@ from stalwart_verify.sheets.scenario import Played, Scenario
 from stalwart_verify.sheets.sheet import Sheet
 from stalwart_verify.sheets.summary import ASSUMPTIONS, AnyHistory
 from stalwart_verify.sheets.tools import Tools
-from stalwart_verify.sheets.witness import Wanted, facts_read, find
+from stalwart_verify.sheets.witness import Wanted, find
 
 #: A comparison stops once this many tools are shown to be looser.
 MAX_SHOWN = 20
@@ -91,8 +90,7 @@ class Diff:
 def compare_sheets(old: Sheet, new: Sheet) -> Diff:
     """Compare two sheets on every valid call, in every context, after every history."""
     tools = Tools(old.catalogue, [old.book, new.book])
-    same_ground = _shared(old.book) == _shared(new.book)
-    stale = _read_when_stale(tools, old.book, new.book)
+    same_ground = _shared(tools, old.book) == _shared(tools, new.book)
     changed = [tool for tool in tools.names if not same_ground or _rules(tools, old, tool) != _rules(tools, new, tool)]
     unproved = cache(lambda tool: _unproved(old, new, tools, tool))
     shown: dict[str, Loosening] = {}
@@ -106,11 +104,6 @@ def compare_sheets(old: Sheet, new: Sheet) -> Diff:
         for tool in changed
         if tool not in shown and len(shown) < MAX_SHOWN and (tools.catalogue or not shown) and unproved(tool)
     ]
-    undecided += [
-        f"`{tool}` reads `{fact}`, which the sheets void after different writes, so it may be treated more loosely."
-        for tool, fact in stale.items()
-        if not shown
-    ]
     keys = [{(rule.selector, rule.same) for rule in sheet.book.rules if rule.after} for sheet in (old, new)]
     assumptions = (*ASSUMPTIONS, *[_SAME_NO] * (keys[0] != keys[1] and any(same for _, same in keys[0] ^ keys[1])))
     return Diff(loosenings=tuple(shown.values()), undecided=tuple(undecided), assumptions=assumptions)
@@ -120,38 +113,9 @@ def _rules(tools: Tools, sheet: Sheet, tool: str) -> set[Rule]:
     return {replace(rule, reason=None) for rule in tools.rules(sheet.book, tool)}
 
 
-def _shared(book: Rulebook) -> object:
+def _shared(tools: Tools, book: Rulebook) -> object:
     """Give what a rule's meaning depends on, besides the rule."""
-    return book.facts, [rule for rule in book.rules if rule.marks]
-
-
-def _read_when_stale(tools: Tools, old: Rulebook, new: Rulebook) -> dict[str, str]:
-    """Give each tool, with the fact, whose answer can loosen because other writes now void a fact that has no key.
-
-    The formulas give both sheets the same facts. A fact that only the new sheet voids can loosen nothing, but by taking
-    one of two allowing rules away.
-    """
-    before, after = _drawn(tools, old), _drawn(tools, new)
-    kept, lost = ({fact for fact, _ in pairs} for pairs in (before - after, after - before))
-    found = {}
-    for tool in tools.names if kept or lost else ():
-        rules = tools.rules(new, tool)
-        several = sum(rule.allow for rule in rules) > 1
-        for rule in rules:
-            if facts := facts_read(rule, new) & (kept | lost if rule.allow and several else kept):
-                found[tool] = min(facts)
-    return found
-
-
-def _drawn(tools: Tools, book: Rulebook) -> set[tuple[str, str]]:
-    """Pair each fact that has no key with the tools that void it: their rules order an argument against it."""
-    keyless = {name for name, fact in book.facts.items() if not (fact.same or fact.by or fact.first)}
-    return {
-        (name, tool)
-        for rule in (book.rules if keyless else ())
-        for name in drawn_on(rule, book.facts) & keyless
-        for tool in tools.selected(rule.selector)
-    }
+    return book.facts, tools.voiders(book), [rule for rule in book.rules if rule.marks]
 
 
 def looser(old: Answer, new: Answer) -> dict[str, Formula]:

@@ -14,7 +14,7 @@ from stalwart_verify.sheets.answers import amount_of, holds, keyless, keys_of
 from stalwart_verify.sheets.calls import Call
 from stalwart_verify.sheets.logic import Choice, Formula, Linear, compare, every, flag, iff, implies, no, some, unknown
 from stalwart_verify.sheets.opaque import Opaques
-from stalwart_verify.sheets.tools import Tools
+from stalwart_verify.sheets.tools import Tools, Voiders
 from stalwart_verify.sheets.world import CONTAINERS, Slot, World
 
 MAX_TIMES = 20_000
@@ -74,24 +74,25 @@ class StagedHistory:
     def happened(self, call: Call, tools: Sequence[str]) -> Formula:
         return self.succeeded(call, tools, ())
 
-    def result(self, call: Call, tools: Sequence[str], same: Same, *, first: bool = False) -> Slot:
-        slot = self.world.slot(f"{call.label}{'first' if first else 'latest'} of {tools} by {same}")
+    def result(self, call: Call, tools: Sequence[str], same: Same, *, first: bool = False, voiding: Sequence[str] = ()) -> Slot:
+        slot = self.world.slot(f"{call.label}{'first' if first else 'latest'} of {tools} by {same} until {voiding}")
         if slot not in self._results:
-            matches = self._in_session(call, tools, same)[:: 1 if first else -1]
-            self._results[slot] = [
+            matches = self._in_session(call, [*tools, *voiding], same)[:: 1 if first else -1]
+            cases = self._results[slot] = [
                 (every(match, *(no(other) for other, _ in matches[:at])), event)
                 for at, (match, event) in enumerate(matches)
+                if event.call.tool in tools
             ]
-            self.world.axioms.append(iff(slot.present, some(*(match for match, _ in matches))))
+            self.world.axioms.append(iff(slot.present, some(*(case for case, _ in cases))))
         return slot
 
-    def fact(self, call: Call, fact: Fact, same: Same) -> Slot:
+    def fact(self, call: Call, fact: Fact, same: Same, voiders: Voiders) -> Slot:
         tools = self.tools.named(fact.sources)
         if fact.by and not same:
             table = self.world.slot(f"{call.label}table of {tools}", ("object",))
             self.world.axioms += [compare(table.code, "==", self.world.code({})), table.blank]
             return table
-        slot = self.result(call, tools, same, first=fact.first)
+        slot = self.result(call, tools, same, first=fact.first, voiding=tuple(sorted({tool for tool, _ in voiders})))
         for step in fact.field:
             slot = slot.child(step)
         if fact.first:  # A search that found nothing does not set it.

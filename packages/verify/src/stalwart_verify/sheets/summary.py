@@ -14,7 +14,7 @@ from stalwart_verify.sheets.calls import Call
 from stalwart_verify.sheets.logic import Formula, Linear, compare, every, flag, implies, no, some, unknown
 from stalwart_verify.sheets.opaque import Opaques
 from stalwart_verify.sheets.solver import Assignment, solve
-from stalwart_verify.sheets.tools import Tools
+from stalwart_verify.sheets.tools import Tools, Voiders
 from stalwart_verify.sheets.world import Slot, World
 
 #: What a proof about a sheet takes for granted.
@@ -28,10 +28,11 @@ ASSUMPTIONS = (
 Placed = tuple[Rule, Rulebook]
 
 
-def meaning(rule: Rule, book: Rulebook) -> tuple[object, ...]:
+def meaning(tools: Tools, rule: Rule, book: Rulebook) -> tuple[object, ...]:
     """Give all that settles which calls a rule covers."""
     read = {name for part in (rule.when, rule.unless) if part for name in facts_in(part, book.facts)}
-    return rule.selector, rule.when, rule.unless, tuple(book.facts[name] for name in sorted(read))
+    facts = tuple((book.facts[name], tools.voiders(book)[name]) for name in sorted(read))
+    return rule.selector, rule.when, rule.unless, facts
 
 
 class AnyHistory:
@@ -47,6 +48,8 @@ class AnyHistory:
         self._found: list[Assignment] = []
         self._successes: dict[tuple[str, Same], str] = {}
         self._noes: dict[tuple[Sequence[str], frozenset[tuple[str, str]]], Formula] = {}
+        #: Each result that a fact reads, as it stands for each set of tools that void it.
+        self._readings: dict[str, dict[Voiders, Slot]] = {}
         self._barred: dict[str, None] = {}
         #: For each sheet and mark, the keys in `_markers` of the rules that give it.
         self._marks: dict[tuple[int, str], dict[object, None]] = {}
@@ -74,11 +77,15 @@ class AnyHistory:
                 for step in rule.after:
                     yield some(*(self._success(each, onward) for each in self.tools.named(step.tools)))
 
-    def fact(self, call: Call, fact: Fact, same: Same) -> Slot:
+    def fact(self, call: Call, fact: Fact, same: Same, voiders: Voiders) -> Slot:
         tools = self.tools.named(fact.sources)
         # Which success counts, and what voids it, depends on each of these.
         how = f"first {fact.field}" if fact.first else "latest"
-        slot = self.world.slot(f"{f'by {fact.by!r}, ' if fact.by else ''}the {how} of {list(tools)}{_with(same)}")
+        name = f"{f'by {fact.by!r}, ' if fact.by else ''}the {how} of {list(tools)}{_with(same)}"
+        readings = self._readings.setdefault(name, {})
+        if voiders not in readings:
+            readings[voiders] = self.world.slot(f"{name}, until drawn on ({len(readings) + 1})" if voiders else name)
+        slot = readings[voiders]
         if fact.by and not same:
             self.world.axioms.append(slot.is_("object", "missing"))
             return slot
@@ -103,16 +110,16 @@ class AnyHistory:
 
     def marked(self, call: Call, rule: Rule, book: Rulebook) -> Formula:
         name = f"a call was marked by {rule.name!r} ({len(self._markers) + 1})"
-        marked = self._markers.setdefault(meaning(rule, book), ((rule, book), flag(name)))[1]
+        marked = self._markers.setdefault(meaning(self.tools, rule, book), ((rule, book), flag(name)))[1]
         for mark in rule.marks:
-            self._marks.setdefault((id(book), mark), {})[meaning(rule, book)] = None
+            self._marks.setdefault((id(book), mark), {})[meaning(self.tools, rule, book)] = None
         return marked
 
     def total(self, call: Call, rule: Rule, book: Rulebook) -> Linear:
         limit = rule.limit
         assert limit is not None
         name = f"the total under {rule.name!r} ({len(self._totals) + 1})"
-        key = meaning(rule, book), limit.sum, limit.scaled, frozenset(limit.per), limit.within
+        key = meaning(self.tools, rule, book), limit.sum, limit.scaled, frozenset(limit.per), limit.within
         total = self._totals.setdefault(key, ((rule, book), unknown(name)))[1]
         self.world.axioms.append(compare(total, ">=", 0))
         self.world.whole.update(() if limit.sum else total.factors)
@@ -143,7 +150,8 @@ class AnyHistory:
         for ((tools, loose), latest), ((others, keyed), own) in permutations(self._noes.items(), 2):
             if self._admitted_by is None and tools == others and loose < keyed:
                 axioms.append(implies(latest, own))
-        axioms += [*self._between_marks(), *self._between_totals(), *self.opaques.truths(), *self.tools.loadable]
+        axioms += [*self._between_readings(), *self._between_marks(), *self._between_totals()]
+        axioms += [*self.opaques.truths(), *self.tools.loadable]
         self.world.close()
         return axioms
 
@@ -159,6 +167,13 @@ class AnyHistory:
         found = solve([*axioms, *order, *claims], whole=self.world.whole)
         self._found += [found] if isinstance(found, Assignment) else []
         return found == "impossible"
+
+    def _between_readings(self) -> Iterator[Formula]:
+        """Say that a result which none of some tools has voided is the same to a fact that fewer of them void."""
+        for readings in self._readings.values():
+            for (more, frail), (fewer, lasting) in permutations(readings.items(), 2):
+                if fewer < more:
+                    yield implies(frail.present, frail.same_as(lasting, lambda of: of.children))
 
     def _between_marks(self) -> Iterator[Formula]:
         """Say which marks come with a call that `not_after` names, and which of another sheet's come with each mark."""
@@ -201,7 +216,7 @@ def _scale(tools: Tools, rule: Rule) -> int:
 
 def _covered(tools: Tools, narrow: Placed, wide: Sequence[Placed], *, counted: bool = False) -> bool:
     """Say whether every earlier call that one rule covers, or with `counted` adds to its total, the others cover."""
-    key = meaning(*narrow), counted and narrow[0].limit, *(meaning(*other) for other in wide)
+    key = meaning(tools, *narrow), counted and narrow[0].limit, *(meaning(tools, *other) for other in wide)
     if key not in tools.covers:
         tools.covers[key] = key[0] in key[2:] or _covered_on_each_tool(tools, narrow, wide, counted=counted)
     return tools.covers[key]

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 from stalwart_agents.catalogue import KINDS, Catalogue, Tool
 from stalwart_agents.errors import CatalogueError
+from stalwart_agents.guardrails.voiding import drawn_on
 from stalwart_agents.rules.conditions import arguments_in
 from stalwart_agents.rules.policy import HOST_LABELS, kinds_of
 from stalwart_agents.rules.rulebook import Limit, Names, Rule, Rulebook, Selector
@@ -17,6 +18,9 @@ from stalwart_verify.sheets.solver import Assignment
 _NO_SERVER = ""
 #: A target and a text, which a tool that we make up has so that each `ground` has something to act on.
 SPARE_ARGUMENTS = ("id", "note")
+
+#: The tools whose writes void a fact that has no key. One that a rule may or may not select comes with that selector.
+Voiders: TypeAlias = frozenset[tuple[str, Selector | None]]
 
 
 class Tools:
@@ -30,6 +34,7 @@ class Tools:
         #: Which rules are known to cover all the calls of which others, since every tool's question asks it again.
         self.covers: dict[object, bool] = {}
         self._indexes: dict[int, tuple[Rulebook, dict[str, list[Rule]]]] = {}
+        self._voiders: dict[int, tuple[Rulebook, dict[str, Voiders]]] = {}
         marks = [{mark for rule in book.rules for mark in rule.marks} for book in books]
         #: Any other label is an error in the context, under one of the sheets.
         self.labels = {*HOST_LABELS, *set.intersection(*marks)}
@@ -123,6 +128,20 @@ class Tools:
                     index.setdefault(each, []).append(rule)
             self._indexes[id(book)] = book, index
         return self._indexes[id(book)][1].get(name, [])
+
+    def voiders(self, book: Rulebook) -> dict[str, Voiders]:
+        """Give them for each fact of a sheet. Two names for one result part ways once a write voids only one."""
+        if id(book) not in self._voiders:
+            found: dict[str, Voiders] = dict.fromkeys(book.facts, frozenset())
+            keyless = {name for name, fact in book.facts.items() if not (fact.same or fact.by or fact.first)}
+            for rule in book.rules if keyless else ():
+                for name in drawn_on(rule, book.facts) & keyless:
+                    found[name] |= {
+                        (tool, None if self.selects(rule.selector, tool, self.kinds(tool)) is True else rule.selector)
+                        for tool in self.selected(rule.selector)
+                    }
+            self._voiders[id(book)] = book, found
+        return self._voiders[id(book)][1]
 
     def kinds(self, name: str) -> Choice:
         """Give the kinds that a call to a tool can have."""

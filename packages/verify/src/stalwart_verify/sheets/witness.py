@@ -149,6 +149,9 @@ def _needs(tools: Tools, book: Rulebook, rule: Rule) -> Iterator[Sequence[str]]:
 
 
 def _hindrances(tools: Tools, book: Rulebook, rule: Rule) -> Iterator[Sequence[str]]:
+    for name, voiders in tools.voiders(book).items():
+        if voiders and name in facts_read(rule, book):
+            yield sorted({tool for tool, _ in voiders})
     if rule.limit:
         yield tools.selected(rule.selector)
     if rule.not_after:
