@@ -3,6 +3,7 @@ import sqlalchemy as sa
 
 from stalwart_agents import StorageError
 from stalwart_agents.store import Store
+from stalwart_agents.store.database import Prepared
 
 metadata = sa.MetaData()
 notes = sa.Table("notes", metadata, sa.Column("id", sa.Integer, primary_key=True), sa.Column("body", sa.Text))
@@ -55,3 +56,29 @@ def test_a_row_that_cannot_be_added_fails_the_commit_and_takes_the_others_with_i
 
     with store.transaction(None) as transaction:
         assert held(transaction) == [[], []]
+
+
+@pytest.mark.parametrize("one", [sa.select(sa.text("1")), Prepared(sa.select(sa.text("1")))], ids=["plain", "prepared"])
+def test_only_the_first_read_of_a_transaction_outlasts_a_restart(postgres, one):
+    store = Store(postgres.new_database())
+    with store.transaction(None), store.transaction(None), store.transaction(None) as under_way:
+        under_way.execute(one)
+    under_way = store.begin(None)
+    under_way.execute(one)
+
+    postgres.stop()
+    postgres.start()
+
+    with store.transaction(None) as first, store.transaction(None) as second:
+        assert first.execute(one) == second.execute(one) == [(1,)]
+    with pytest.raises(StorageError):
+        under_way.execute(one)
+    under_way.close()
+
+    postgres.stop()
+    try:
+        with pytest.raises(StorageError), store.transaction(None) as down:
+            down.execute(one)
+    finally:
+        postgres.start()
+    store.close()

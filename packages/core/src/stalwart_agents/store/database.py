@@ -4,7 +4,7 @@ import os
 import time
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from hashlib import blake2s
 from itertools import count
@@ -161,6 +161,8 @@ class Transaction:
 
     def __init__(self, store: Store, engine: sa.Engine, lock: str | None, turn: RLock) -> None:
         self._store = store
+        #: One that takes no lock has sent nothing yet, so its first statement is what finds a dead connection.
+        self._untried = lock is None and not store.is_sqlite
         self._turn = turn if store.is_sqlite and lock is not None else None
         self._connection: sa.Connection | None = None
         self._new: dict[sa.Table, list[Mapping[str, Any]]] = {}
@@ -214,13 +216,21 @@ class Transaction:
         """Run a statement, and give its rows."""
         if self._new:
             self._send_new()
+        untried, self._untried = self._untried, False
         try:
             if isinstance(statement, Prepared):
                 return statement.run(self.connection, [values] if isinstance(values, Mapping) else values or [{}])
             result = self.connection.execute(statement, values)
             return result.all() if result.returns_rows else ()
         except (SQLAlchemyError, self.connection.dialect.loaded_dbapi.Error) as cause:
-            raise self._failed(cause) from cause
+            if not (untried and (self.connection.invalidated or self.connection.connection.closed)):
+                raise self._failed(cause) from cause
+        # The pooled connection died with a server that may be back by now. Once SQLAlchemy has seen that, it drops
+        # the pool's others too, and takes a new one.
+        with suppress(SQLAlchemyError):
+            self.connection.exec_driver_sql("SELECT 1")
+        self.connection.rollback()
+        return self.execute(statement, values)
 
     def commit(self) -> None:
         if self._new:
