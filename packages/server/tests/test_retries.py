@@ -62,6 +62,18 @@ def test_a_request_whose_answer_was_lost_is_done_once_and_a_second_call_is_done_
     assert [losing(lambda: client.feedback(plan, up=True)) for _ in range(2)] == [1, 2]
 
 
+def test_a_call_that_ran_unallowed_counts_once_though_the_answer_to_its_report_was_lost(flaky):
+    flaky.client.register_catalogue([CANCEL], rules=[{"action": "cancel_order", "limit": {"calls": 2}}])
+    chat, decisions = flaky.client.session(), []
+
+    for order in "789":
+        decisions.append((check := chat.check_tool_call("cancel_order", {"order_id": order})).decision)
+        flaky.script += ["lose"]
+        chat.ran(check)
+
+    assert decisions == ["confirm", "confirm", "refuse"]
+
+
 def test_retry_after_is_honoured_unless_it_is_too_long(flaky, waits):
     flaky.script += [(429, {"Retry-After": "7"}), (503, {"Retry-After": formatdate(time.time() + 20, usegmt=True)})]
     assert flaky.client.router.agents() == ["default"]

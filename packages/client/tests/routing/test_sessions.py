@@ -166,6 +166,19 @@ def test_an_outcome_is_not_taken_for_the_check_from_before_the_yes(desk):
         chat.ran(asked, "failed")
 
 
+@pytest.mark.parametrize("rules", [ALLOW, []], ids=["allowed", "approved"])
+def test_a_call_that_ran_unallowed_counts_while_its_twin_is_still_running(desk, rules):
+    chat = desk([*rules, {"action": "issue_refund", "limit": {"sum": "amount", "at_most": 100}}], "refund 40 on A-1")
+    first = refund(chat, "A-1", 40)
+    assert (first if rules else chat.confirm(first, True)).proceed
+    twin = refund(chat, "A-1", 40)
+    assert twin.decision == "confirm"
+
+    chat.ran(twin)
+
+    assert refund(chat, "A-1", 30).decision == "refuse"
+
+
 def test_a_bad_call_is_refused(desk):
     chat = desk(ALLOW, "Refund 20 on order A-1")
 

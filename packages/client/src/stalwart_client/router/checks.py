@@ -118,13 +118,13 @@ class Checks(Plans):
             raise ApprovalError("this confirmation belongs to another session: answer it there", "unknown")
         return self.guardrail(conversation.agent).answer(confirmation, yes)
 
-    def ran(self, report: Report) -> dict[str, Any]:
+    def ran(self, report: Report, key: str | None = None) -> dict[str, Any]:
         conversation, check = report.conversation, report.check
         if not check.proceed:
-            self._ran_unallowed(report)
+            self._ran_unallowed(report, key)
             return report.context
-        key = conversation.id, check.seq, check.decision_id
-        rail, record = self._admitted.get(key, lambda: self._find_admitted(conversation, check))
+        place = conversation.id, check.seq, check.decision_id
+        rail, record = self._admitted.get(place, lambda: self._find_admitted(conversation, check))
         rail.ran(record, report.outcome, *report.result)
         if report.outcome == "ran" and report.result and conversation.turns:
             result = {"tool": check.tool, "arguments": check.arguments, "result": report.result[0]}
@@ -134,14 +134,16 @@ class Checks(Plans):
                 )
         return report.context
 
-    def _ran_unallowed(self, report: Report) -> None:
+    def _ran_unallowed(self, report: Report, key: str | None) -> None:
         (rail, *_), context = self._setting(report.conversation)
         call, _ = _filed(report.check.tool, report.check.arguments)
-        if any(each.outcome == "pending" for each in rail.history(context, call_id=call.get("id", ""))):
+        alike, asked = rail.history(context, call_id=call.get("id", "")), report.check.confirmation
+        running = any(each.approved and each.outcome == "pending" for each in alike)
+        if running and asked and rail.status(asked.get("id")).state == "used":
             raise UsageError("`ran` takes the check that allowed this call: after a yes, the one that `confirm` gave")
         if report.outcome != "failed":
             logger.warning("`%s` ran, though its check said %s", report.check.tool, report.check.decision)
-            rail.adopt(call | {"id": None}, context, "unknown", *report.result)
+            rail.adopt(call | {"id": key and f"report {named(key, 'key')}"}, context, "unknown", *report.result)
 
     def _find_admitted(self, conversation: Conversation, check: Check) -> tuple[Guardrail, CallRecord]:
         rail, (call, _) = self.guardrail(conversation.agent), _filed(check.tool, check.arguments)

@@ -65,7 +65,7 @@ class Router(Protocol):
     def answer(self, conversation: Conversation, confirmation: dict[str, Any], yes: bool) -> str | None:
         """Relay the person's own answer, never an approver's; give the token of a yes that counts."""
 
-    def ran(self, report: Report) -> dict[str, Any]:
+    def ran(self, report: Report, key: str | None = None) -> dict[str, Any]:
         """Record an outcome, and give the reader's next context."""
 
     def feedback(self, agent: str, record: Feedback, key: str | None = None) -> int:
