@@ -179,11 +179,28 @@ def test_what_people_use_as_a_heading_leads_to_its_answer(tmp_path, name, conten
     assert "probation" in passage.headings[-1].lower()
 
 
-@pytest.mark.parametrize("tail", ["<![ x]>", "<![if x]>", "<a " * 30_000, "<!--" * 30_000], ids=len)
-def test_markup_that_is_odd_or_never_closed_is_passed_over(tmp_path, tail):
-    (tmp_path / "a.html").write_text(f"<p>Fish &amp; chips at R&D{tail}")
+@pytest.mark.parametrize("odd", ["<![ x]>", "<![if x]>", "<!-->", "<!--->", "<!-- x --!>", "<!---->", "<!--!> x -->"])
+def test_odd_markup_is_passed_over(tmp_path, odd):
+    (tmp_path / "a.html").write_text(f"<p>Fish &amp; chips{odd} at R&D")
 
     assert [passage.text for passage in SourceIndex.build(tmp_path / "a.html").passages] == ["Fish & chips at R&D"]
+
+
+@pytest.mark.parametrize("opened", ['<td width="50%>', "<!-- x ->", "<nav>", "<script>", "<!--" * 30_000], ids=len)
+@pytest.mark.parametrize(("name", "place"), [("a.html", "a.html:3: "), ("a.md", "a.md: ")])
+def test_markup_that_would_hide_the_rest_of_a_page_is_an_error(tmp_path, opened, name, place):
+    (tmp_path / name).write_text(f"<p>First.</p>\n\n{opened}\n<p>A refund takes a day.</p>")
+
+    with pytest.raises(SourceError, match="is never closed") as raised:
+        SourceIndex.build(tmp_path / name)
+
+    assert f"{place}'{opened[:9]}" in str(raised.value)
+
+
+def test_a_long_tag_that_ends_a_page_is_passed_over(tmp_path):
+    (tmp_path / "a.html").write_text("<p>Fish and chips" + "<a " * 30_000)
+
+    assert [passage.text for passage in SourceIndex.build(tmp_path / "a.html").passages] == ["Fish and chips"]
 
 
 def test_a_passage_that_was_edited_in_the_index_is_read_afresh(tmp_path):

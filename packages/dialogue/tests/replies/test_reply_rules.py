@@ -152,3 +152,9 @@ def test_the_example_runs():
 
     assert "I refunded $20.00 on order A-1 (RF-301)." in shown
     assert "A refund takes five working days." in shown
+
+
+@pytest.mark.parametrize("turns", ["refund it", iter(["refund it"]), [5], None])
+def test_turns_that_are_no_list_of_texts_are_an_error(tools, turns):
+    with pytest.raises(UsageError, match="`turns` must be a list"):
+        ReplyCheck(tools).check("I refunded $45.", [], turns=turns)

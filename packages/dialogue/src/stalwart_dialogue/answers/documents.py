@@ -21,6 +21,7 @@ _TITLE = re.compile(r"[A-ZÀ-Þ][^\W\d]*+(?:[ &/'-]++[^\W\d]++){0,4}")
 _QUESTION = re.compile(r"(?:(?!\. ).){1,300}\?")
 _UNSEEN = re.compile(r"display:\s*none")
 _FRONT_MATTER = re.compile(r"\A---\n(?:[\w-]+:.*\n)(?:.*\n){0,200}?---\n")
+_ODD_COMMENT_END = re.compile(r"(?<=<!--)-?>|(?<!<!)--!>")
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 
 _HIDDEN = frozenset(("script", "style", "template", "noscript", "svg", "nav", "title", "select"))
@@ -118,11 +119,11 @@ def _markdown(path: Path, source: str) -> Iterator[Passage]:
     from markdown_it import MarkdownIt
 
     html = MarkdownIt().enable("table").render(_FRONT_MATTER.sub("", _text_of(path)))
-    return _Html(source).read(html)
+    return _Html(source, numbered=False).read(html)
 
 
 def _html(path: Path, source: str) -> Iterator[Passage]:
-    return _Html(source).read(_text_of(path))
+    return _Html(source, numbered=True).read(_text_of(path))
 
 
 def _pdf(path: Path, source: str) -> Iterator[Passage]:
@@ -161,9 +162,10 @@ def _with_paragraphs(page: str) -> str:
 
 
 class _Html(HTMLParser):
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, *, numbered: bool) -> None:
         super().__init__()
-        self._source = source
+        #: The file, and whether the HTML's lines are its own.
+        self._source, self._numbered = source, numbered
         self._passages: list[Passage] = []
         self._headings: dict[int, str] = {}
         #: The last heading, until a passage follows it.
@@ -171,6 +173,8 @@ class _Html(HTMLParser):
         self._text: list[str] = []
         #: The tag whose content is not shown, and how deep in tags of its name we are.
         self._hidden, self._hidden_depth = "", 0
+        #: That tag as written, and its line.
+        self._hiding = "", 0
         self._lists = 0
         #: Where the last button's text starts.
         self._button = 0
@@ -180,9 +184,13 @@ class _Html(HTMLParser):
         self._cells: list[bool] = []
 
     def read(self, html: str) -> Iterator[Passage]:
-        # A last tag brings out any text that is held back. A tag or a comment left open is dropped, as in a browser:
-        # `close` would read it again from each `<`, at a cost that grows with the square of its length.
-        self.feed(html.replace("<![", "<! [") + "<br>")  # The parser fails on a `<![` that it does not know.
+        # The parser misses some ends of comments that a browser accepts, and fails on a `<![` that it does not know.
+        # A last tag brings out any text that is held back: `close` would cost the square of an open tag's length.
+        self.feed(_ODD_COMMENT_END.sub(" -->", html).replace("<![", "<! [") + "<br>")
+        if self._hidden not in ("", "p") or self.rawdata:
+            what, line = self._hiding if self._hidden else (self.rawdata, self.getpos()[0])
+            at = Location(self._source, line if self._numbered else None)
+            raise SourceError(f"{what[:40]!r} is never closed, which hides all that follows: close it", at)
         self._flush()
         return _with_questions(self._passages)
 
@@ -194,6 +202,7 @@ class _Html(HTMLParser):
             self._hidden_depth += tag == self._hidden
         elif tag in _HIDDEN or (tag in _HIDEABLE and marked and not self._after_question()):
             self._hidden, self._hidden_depth = tag, 1
+            self._hiding = self.get_starttag_text() or tag, self.getpos()[0]
         elif tag in ("ul", "ol"):
             # A list stays with the paragraph that introduces it.
             before = self._passages[-1] if self._passages and not self._taken(keep=True) else None

@@ -81,7 +81,7 @@ def read_phrase(text: str, language: Language) -> tuple[Expr, set[str]] | None:
         if "discount" in rest.values() or "desconto" in rest.values():
             symbols.append("discount")
         goes_on = tokens.plain[-1:] and tokens.plain[-1] in words.sequels
-        if (goes_on or "," in tokens.gaps[-1]) and pieces[at + 1 : at + 2] in (["*"], ["/"]):
+        if (goes_on or "," in tokens.gaps[-1]) and pieces[at + 1 : at + 2] in (["*"], ["/"], ["squared"]):
             symbols.append("then")
     try:
         return _Parser(symbols).whole(), named

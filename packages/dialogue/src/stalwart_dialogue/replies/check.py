@@ -161,11 +161,7 @@ class ReplyCheck:
         return Checked(text, tuple(changes))
 
     def _session(self, calls: Iterable[object], earlier: Iterable[object], turns: Sequence[str]) -> Session:
-        if (
-            isinstance(turns, str)
-            or not isinstance(turns, Iterable)
-            or not all(isinstance(turn, str) for turn in turns)
-        ):
+        if isinstance(turns, str) or not isinstance(turns, Sequence) or not all(isinstance(t, str) for t in turns):
             raise UsageError("`turns` must be a list of texts")
         if not (isinstance(calls, Iterable) and isinstance(earlier, Iterable)):
             raise UsageError("`calls` and `earlier` must be lists of calls")
