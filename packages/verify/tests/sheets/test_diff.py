@@ -240,7 +240,9 @@ def drawing(catalogue_of):
     tools = catalogue_of(get_account={}, pay={"amount": {"type": "number"}}, lend={"amount": {"type": "number"}})
 
     def make(pay, lend):
-        rules = (f"  - {{ action: {tool}, never: true, unless: {test} }}\n" for tool, test in (("pay", pay), ("lend", lend)))
+        rules = (
+            f"  - {{ action: {tool}, never: true, unless: {test} }}\n" for tool, test in (("pay", pay), ("lend", lend))
+        )
         return Sheet(BALANCES + "".join(rules), "rules.yaml", tools)
 
     return make

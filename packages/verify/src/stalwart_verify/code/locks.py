@@ -55,7 +55,7 @@ def _pin(name: str, version: str, at: Location) -> Pin | InputError:
 def _requirement(text: str, at: Location) -> Pin | InputError:
     try:
         requirement = Requirement(text)
-    except InvalidRequirement:  # It is not quoted, as an address may hold a password.
+    except (InvalidRequirement, SyntaxError):  # It is not quoted, as an address may hold a password.
         return InputError("this is not a package's name and version: write `name==version`", at)
     exact = [each.version for each in requirement.specifier if each.operator in ("==", "===")]
     return _pin(requirement.name, exact[0] if exact else "", at)

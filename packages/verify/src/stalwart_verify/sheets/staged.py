@@ -74,7 +74,9 @@ class StagedHistory:
     def happened(self, call: Call, tools: Sequence[str]) -> Formula:
         return self.succeeded(call, tools, ())
 
-    def result(self, call: Call, tools: Sequence[str], same: Same, *, first: bool = False, voiding: Sequence[str] = ()) -> Slot:
+    def result(
+        self, call: Call, tools: Sequence[str], same: Same, *, first: bool = False, voiding: Sequence[str] = ()
+    ) -> Slot:
         slot = self.world.slot(f"{call.label}{'first' if first else 'latest'} of {tools} by {same} until {voiding}")
         if slot not in self._results:
             matches = self._in_session(call, [*tools, *voiding], same)[:: 1 if first else -1]
