@@ -80,6 +80,7 @@ def test_an_onnx_export_is_verified_as_onnxruntime_runs_it(write, brute, kind, t
     check(brute.BruteForce(file, run, cuts, labels=labels, dtype=dtype, margin=3e-5), 12)
 
 
+@pytest.mark.filterwarnings("ignore:numpy.isfortran:DeprecationWarning:sklearn")
 @pytest.mark.parametrize(("kind", "target"), MODELS)
 def test_treelite_json_is_verified_as_scikit_learn_runs_the_model(brute, kind, target):
     model = fitted(kind, target)
