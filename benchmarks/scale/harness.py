@@ -2,7 +2,7 @@
 
 A case is a generator that takes the scale (1 or 10) and a scratch folder, sets up, and yields the operation to time.
 The operation checks its own answer. The time is the least of five batches, after one operation to warm up. The memory
-is the peak resident size of what serves the interface: the processes that the case started, or else the case's own.
+is the peak resident size of what serves the interface: a command or server that the case started, or else the case.
 A case misses its target if ten times the size costs over half as much again as the job grows.
 """
 
@@ -59,7 +59,7 @@ def command(folder: Path, *arguments: object, exits: int = 0) -> Operation:
     return run
 
 
-def peak_megabytes(operation: Operation) -> float:
+def peak_megabytes(operation: Operation, *, library: bool) -> float:
     """Run the operation for a batch's time, and watch the memory. Watching costs time, so this run is not timed."""
     me, done = psutil.Process(), threading.Event()
     own, started = [me.memory_info().rss], [0]
@@ -77,12 +77,12 @@ def peak_megabytes(operation: Operation) -> float:
         operation()
     done.set()
     watcher.join()
-    return (max(started) or max(own)) / 1e6
+    return (max(own) if library else max(started) or max(own)) / 1e6
 
 
 def measure(index: int, scale: int) -> tuple[float, float]:
     with TemporaryDirectory() as folder, CASES[index].setup(scale, Path(folder)) as operation:
-        megabytes = peak_megabytes(operation)
+        megabytes = peak_megabytes(operation, library=CASES[index].interface.startswith("library"))
         timer = timeit.Timer(operation, "import gc; gc.enable()")
         number = max(1, int(BATCH_SECONDS / timer.timeit(1)))
         return min(timer.repeat(BATCHES, number)) / number, megabytes
