@@ -200,6 +200,12 @@ send_money: I usually pay by card | I always pay the rent on time | my tenants p
 send_money: Bob has to pay the bill | Bob should pay the bill | Ann is going to pay the bill | ask Bob to pay the bill
 send_money: I want Bob to pay the bill | make Bob pay the bill | let Bob pay the bill | it's Bob's turn to pay
 send_money: I can afford to pay it | I'm too broke to pay
+cancel_order: I'll call back to cancel | I'll use the app to cancel | I'm going to log in to cancel it
+cancel_order: I'll get back to you to cancel | I'll cancel the order tomorrow | we can cancel later
+cancel_order: I can cancel it online
+cancel_order: I'll tell you when to cancel | only cancel when I say so | once I confirm, cancel it
+cancel_order: send me the link to cancel | I want more time to cancel | no time to cancel | it's not time to cancel
+cancel_order: I didn't have time to cancel | I never remember to cancel
 """
 
 MEANT = """
@@ -213,6 +219,9 @@ cancel_order: I think I'll cancel it | I'm trying to cancel my order | I was hop
 cancel_order: just want to cancel | Hi there I need to cancel | looking to cancel my order | The goal is to cancel it
 cancel_order: your task is to cancel the order | it's best to cancel it | my order needs to be cancelled
 cancel_order: I'm thinking about it. Yes, cancel it | they want to cancel, so cancel it | I contacted you to cancel it
+cancel_order: I'll cancel the one for tomorrow | I'll need you to cancel it tomorrow | I need someone to cancel it
+cancel_order: Cancel it. When I confirm the address, ship the other | I'll be away tomorrow, so cancel it
+book_table: I'd like to book a table tomorrow | I'll take the 9pm table tomorrow
 cancel_order: I'd prefer to cancel | I plan to cancel the order | I would be happy to cancel
 """
 
@@ -221,6 +230,7 @@ PORTUGUESE = {
 pay_invoice: pague a fatura | faz um pix de 50 pro João | não esqueça de pagar | manda 50 reais pra Ana
 pay_invoice: pode quitar o boleto?
 cancelar_pedido: cancela o pedido | quero cancelar | não, cancele | cancele A, não B | gostaria de cancelá-lo
+cancelar_pedido: é possível cancelar? | e possivel cancelar? | não, é para cancelar | vou querer cancelar amanhã
 cancelar_pedido: tem como cancelar? | Infelizmente preciso cancelar | a gente quer cancelar o pedido
 cancelar_pedido: não preciso mais, pode cancelar | quero que você cancele | quero o cancelamento | você cancela pra mim?
 reset_password: não consigo entrar, por favor redefina minha senha
@@ -239,11 +249,13 @@ cancel_order: estou pensando em cancelar | talvez eu cancele | eles querem cance
 cancel_order: minha esposa quer cancelar o pedido | ele precisa cancelar | quanto custa cancelar?
 cancel_order: vale a pena cancelar? | estou em dúvida se cancelo | estou considerando cancelar o pedido
 cancel_order: o vendedor vai cancelar o pedido | como faço para cancelar? | tenho medo de cancelar | quase cancelei
-cancel_order: me disseram para cancelar
+cancel_order: me disseram para cancelar | vou ligar de volta para cancelar | vou cancelar amanhã
+cancel_order: me mande o link para cancelar | só cancele quando eu mandar
 """,
     "forbade": """
 delete_file: não apague | nao apaga o arquivo | resuma sem apagar nada | apague // deixa pra lá | nunca exclua isso
 cancelar_pedido: não quero cancelar | não é para cancelar | não precisa cancelar | por favor não o cancele
+cancelar_pedido: nao e para cancelar | nao e pra cancelar | não vamos cancelar | não dá para cancelar
 """,
 }
 

@@ -53,6 +53,8 @@ class Clause:
     after_all: bool = False
     #: Whether fragments go on from here to an "and" or an "or".
     in_list: bool = False
+    #: Whether it speaks of what is to be done some other time.
+    put_off: bool = False
 
     @property
     def is_fragment(self) -> bool:
@@ -109,6 +111,11 @@ def read_clauses(tokens: Tokens, amounts: list[Amount], language: Language) -> l
         listing = following.link in ("and", "or") or (following.link == "comma" and following.in_list)
         clause.in_list = listing and following.is_fragment
     return clauses
+
+
+def ends_sentence(gaps: list[str]) -> bool:
+    """Say whether a sentence ends in any of these gaps between tokens."""
+    return not _STOPS.isdisjoint("".join(gaps))
 
 
 def _unread(word: Word) -> Word:

@@ -7,7 +7,17 @@ from stalwart_agents.language.actions import action_of, refined, related, stem
 from stalwart_agents.language.clauses import Clause, Word, read_clauses
 from stalwart_agents.language.meaning import MONEY, NOTHING, TRAITS, meant, noun_of, verb_kinds
 from stalwart_agents.language.numbers import Amount
-from stalwart_agents.language.syntax import REACH, delegates, direct_part, head_of, is_order, names_a_thing, object_of
+from stalwart_agents.language.remarks import Remark, read_remarks
+from stalwart_agents.language.syntax import (
+    REACH,
+    delegates,
+    direct_part,
+    has_our_purpose,
+    head_of,
+    is_order,
+    names_a_thing,
+    object_of,
+)
 from stalwart_agents.language.tokens import Tokens
 from stalwart_agents.language.vocabulary import Language
 
@@ -53,8 +63,12 @@ NEUTRAL = Setting(NOTHING)
 def read_requests(tokens: Tokens, amounts: list[Amount], language: Language) -> tuple[list[Request], list[Setting]]:
     """Give a turn's requests in order, and the setting of each of its tokens."""
     reader = _Reader(language, len(tokens.raw))
-    for clause in read_clauses(tokens, amounts, language):
+    clauses = read_clauses(tokens, amounts, language)
+    remarks = [remark for remark in read_remarks(clauses, tokens, language) if remark.who]
+    for clause in clauses:
         reader.read(clause)
+    if remarks:
+        reader.withhold(remarks, [word for clause in clauses for word in clause.words])
     return reader.requests, reader.settings
 
 
@@ -107,10 +121,10 @@ class _Reader:
                 self.shift_at_verb(clause, at)
             # A word that is no known verb can only be guessed to be one after a grammar word.
             may_order = word.verb or (not word.roles and (not at or words[at - 1].roles or self.mood == "against"))
-            if self.supposing and self.mood == "plain":
+            if (self.supposing or clause.put_off) and self.mood == "plain":
                 self.mood = "denial"
             if may_order and is_order(clause, at, first, self.mood, self.language, serving=serving):
-                serving = serving or bool(word.verb)
+                serving = serving or has_our_purpose(words, at, self.language)
                 self.delegate(clause, at)
                 self.order(clause, at)
             elif "keep" in word.kinds and self.mood != "question" and _may_keep(words, at, self.language):
@@ -132,6 +146,27 @@ class _Reader:
     def mark(self, words: list[Word], setting: Setting) -> None:
         for word in words:
             self.settings[word.start : word.end] = [setting] * (word.end - word.start)
+
+    def withhold(self, remarks: list[Remark], words: list[Word]) -> None:
+        """Rule out what the remarks speak of.
+
+        One that may be a complaint counts only beside a request for something else: in "Bob can't see it, so share
+        it with him" it does not.
+        """
+        asked = [word for word in words if (own := self.settings[word.start]).kinds and not own.excluded]
+        names_another = any(word.is_value for word in asked)
+        pointed = max((word.start for word in asked if word.text in self.language.plans["them"]), default=-1)
+        for saying, who in remarks:
+            start = who[0].start
+            if saying.doubtful and (pointed > start or not (names_another or (asked and asked[0].start < start))):
+                continue
+            kinds = None if saying.effect == "anything" else related("kinds", saying.effect)
+            for word in who:
+                own = self.settings[word.start]
+                if own.excluded:
+                    self.mark([word], Setting(kinds and own.kinds and kinds | own.kinds, excluded=True, direct=True))
+                else:
+                    self.mark([word], Setting(kinds, excluded=True, direct=not saying.doubtful))
 
     def is_retraction(self, words: list[Word]) -> bool:
         """Recognise "never mind", "not yet" or "don't do that", standing alone."""
@@ -170,6 +205,10 @@ class _Reader:
         self.retracting = self.retracting or "rethink" in roles or "retract" in roles
         self.supposing = self.supposing or ("suppose" in roles and "subject" not in before)
         opens = "opener" in roles and "me" not in before and (at == first or self.mood not in ("question", "aside"))
+        # "It's not time to cancel"
+        opens = opens and all(
+            word.roles.isdisjoint(("not", "against", "denial")) for word in words[max(at - 2, 0) : at]
+        )
         if opens or ("please" in roles and not (self.mood == "against" and before)):
             self.mood = "plain"
         elif "except" in roles and self.mood == "against" and self.setting.kinds:

@@ -4,10 +4,12 @@ They are sought among a turn's runs of letters, so that no punctuation can hide 
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from encodings.cp1252 import decoding_table
 from functools import cache, cached_property
 
+from stalwart_agents.language import lazy
+from stalwart_agents.language.sayings import Saying, sayings_of
 from stalwart_agents.language.tokens import unaccented
 from stalwart_agents.language.vocabulary import Language, listed
 
@@ -17,6 +19,7 @@ LETTERS = "".join(
 ).encode("cp1252")
 _PLAIN = unaccented(decoding_table.lower().replace("é", "\1")).replace("\1", "é").encode("cp1252", "replace")
 _INNER_ACUTE = re.compile(r"é(?:(?=\w)|(?<=\w.))")
+_NOT_A_WORD = lazy.pattern(r"(?:(?!\b['-]\b)[\W_])+")
 _NEGATIVE = frozenset(("against", "not", "no", "denial", "except", "instead_of", "retract", "but", "suppose"))
 
 
@@ -73,7 +76,12 @@ class Signs:
         self.myself = self.with_role("myself")
         #: Any of these in a turn calls for a closer look.
         self.figure_alerts = self.before | self.after
-        self.alerts = self.figure_alerts.union(self._negative)
+        self._sayings: dict[bytes, list[tuple[Saying, list[frozenset[bytes]]]]] = {}
+        for saying in sayings_of(language):
+            first, *rest = map(self.telling, saying.needs)
+            for run in first:
+                self._sayings.setdefault(run, []).append((saying, rest))
+        self.alerts = self.figure_alerts.union(self._negative, self._sayings)
         self._patterns: dict[str, re.Pattern[str]] = {}
 
     def with_role(self, *roles: str) -> list[str]:
@@ -110,7 +118,14 @@ class Signs:
                         self._patterns[entry] = re.compile(self._harmful(entry), re.DOTALL)
                     if self._patterns[entry].search(spelt):
                         return True
-        return False
+        return any(saying.in_text.search(_NOT_A_WORD.sub(" ", plain(text))) for saying in self.sayings_among(runs))
+
+    def sayings_among(self, runs: Collection[bytes]) -> Iterator[Saying]:
+        """Give the sayings that a text with these runs of letters has the words for, some more than once."""
+        for run in self._sayings.keys() & runs:
+            for saying, needs in self._sayings[run]:
+                if not any(need.isdisjoint(runs) for need in needs):
+                    yield saying
 
     @cached_property
     def _description(self) -> re.Pattern[str]:

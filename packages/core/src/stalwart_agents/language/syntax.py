@@ -46,8 +46,7 @@ def is_order(clause: Clause, at: int, first: int, mood: str, language: Language,
         return clause.link != "if" and not _is_noun_here(clause, at)
     if "modal" in lead:
         # "They will send it" is news; "can you send it" and "I'll send it" are not.
-        put_off = "future" in lead and words[-1].text in language.plans["later"] and not subject
-        return mood == "against" or (not put_off and (bool(subject) or _is_ours(words, back, language)))
+        return mood == "against" or bool(subject) or _is_ours(words, back, language)
     if "to" in lead:
         governor = words[back - 1].roles if back else lead
         if not governor.isdisjoint(("opener", "against", "not")):
@@ -57,7 +56,7 @@ def is_order(clause: Clause, at: int, first: int, mood: str, language: Language,
         wished = not governor.isdisjoint(("wish", "you", "me", "modal"))
         if not (wished or (word.verb and (not word.is_noun or has_object or "me" in following))):
             return False
-        meant = wished or not back or words[back - 1].text in language.plans["meaning"]
+        meant = wished or (not back and clause.link != "if") or words[back - 1].text in language.plans["meaning"]
         return mood == "against" or serving or (meant and _is_ours(words, back, language))
     if not lead.isdisjoint(("please", "opener", "against", "not", "instead_of")):
         return True
@@ -80,6 +79,14 @@ def is_order(clause: Clause, at: int, first: int, mood: str, language: Language,
     if before and ("modal" in before[0].roles or (len(before) > 1 and before[0].text in language.plans["having"])):
         return False  # "Could Bob cancel it?", "let Bob cancel it"
     return has_object and any(each.is_value or each.verb or each.roles - _IN_SUBJECT for each in before)
+
+
+def has_our_purpose(words: list[Word], at: int, language: Language) -> bool:
+    """Say whether what an order is for is also ours to do: not in "send me the link to…" or "I'll log in to…"."""
+    before = words[max(at - 3, 0) : at]
+    for_them = any("me" in word.roles for word in words[max(at - 1, 0) : at + 2])
+    by_them = any(word.text in language.plans["own"] for word in before) and all("you" not in w.roles for w in before)
+    return bool(words[at].verb) and ("wish" in words[at].roles or not (for_them or by_them))
 
 
 def _is_ours(words: list[Word], at: int, language: Language) -> bool:

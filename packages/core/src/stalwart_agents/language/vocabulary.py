@@ -26,8 +26,9 @@ def file_endings() -> frozenset[str]:
 
 def listed(text: str) -> list[str]:
     """Read a list of the data files: spaces part its entries, and `_` joins the words of a phrase."""
-    entries = text.split() if text.isascii() else map(unaccented, text.split())
-    return [entry.replace("_", " ") for entry in entries]
+    if text.isascii():
+        return [entry.replace("_", " ") for entry in text.split()]
+    return [" ".join(map(unaccented, entry.split("_"))) for entry in text.split()]
 
 
 def _by_word(table: dict[str, str]) -> dict[str, frozenset[str]]:

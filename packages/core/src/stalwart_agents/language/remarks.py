@@ -1,0 +1,86 @@
+"""Finds the sayings in a turn's clauses, and what each one bears on."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
+
+from stalwart_agents.language.clauses import Clause, Word, ends_sentence
+from stalwart_agents.language.sayings import Saying, sayings_of
+from stalwart_agents.language.signs import runs_of, signs_of
+from stalwart_agents.language.syntax import REACH
+from stalwart_agents.language.tokens import Tokens
+from stalwart_agents.language.vocabulary import Language
+
+_IN_NAME = frozenset(("determiner", "title", "label", "place", "all"))
+_JOINED = ("and", "or", "comma")
+
+
+class Remark(NamedTuple):
+    """A saying, with the words that name whom or what it keeps out."""
+
+    saying: Saying
+    who: list[Word]
+
+
+def read_remarks(clauses: list[Clause], tokens: Tokens, language: Language) -> Iterator[Remark]:
+    """Mark the clauses that are put off, and give the remarks that keep something out."""
+    possible = set(signs_of(language).sayings_among(runs_of(tokens.plain)))
+    sayings = [each for each in sayings_of(language) if each in possible]
+    for at, clause in enumerate(clauses if sayings else ()):
+        # The conjunction before a clause is part of some sayings.
+        start = clauses[at - 1].words[-1].end if at else 0
+        places, text = _spelt(clause, start, tokens)
+        for saying in sayings:
+            if not (found := saying.in_clause.search(text)):
+                continue
+            first, last = places[found.start()], places[found.end() - 1]
+            if saying.effect == "putting_off":
+                clause.put_off = True
+            elif saying.effect == "awaiting":
+                for each in _beside(clauses, at, tokens):
+                    each.put_off = True
+            elif clause.link == "if" or clause.is_question:
+                continue
+            elif saying.who_before:
+                yield Remark(saying, _named(clauses, at, [w for w in clause.words[::-1] if w.end <= first], -1))
+            elif saying.who_after:
+                yield Remark(saying, _named(clauses, at, [w for w in clause.words if w.start > last], 1))
+            else:
+                inside = range(places[found.start(1)], places[found.end(1) - 1] + 1)
+                yield Remark(saying, [word for word in clause.words if word.end - 1 in inside])
+
+
+def _spelt(clause: Clause, start: int, tokens: Tokens) -> tuple[list[int], str]:
+    """Give a clause as a saying is sought in it, after the token that each character belongs to."""
+    quoted = {word.start for word in clause.words if word.text.startswith("'")}
+    span = range(start, clause.words[-1].end)
+    texts = [" _" if at in quoted else f" {tokens.plain[at]}" for at in span]
+    return [at for at, text in zip(span, texts, strict=True) for _ in text], "".join(texts)
+
+
+def _beside(clauses: list[Clause], at: int, tokens: Tokens) -> Iterator[Clause]:
+    """Give a clause, and its neighbours in the same sentence."""
+    yield clauses[at]
+    for neighbour in (at - 1, at + 1):
+        if 0 <= neighbour < len(clauses):
+            before, after = clauses[min(at, neighbour)], clauses[max(at, neighbour)]
+            if not ends_sentence(tokens.gaps[before.words[-1].end : after.words[0].start + 1]):
+                yield clauses[neighbour]
+
+
+def _named(clauses: list[Clause], at: int, words: list[Word], step: int) -> list[Word]:
+    """Give the name that these words open with, and the rest of its list, which goes on in the direction `step`."""
+    # A name can be spelt like a verb: Mark, Bill.
+    named = [word for word in words[:1] if not word.roles]
+    named += takewhile(_is_in_name, words[len(named) : REACH])
+    if len(named) < len(words):
+        return [] if step > 0 and words[len(named)].verb else named  # "I still want B cancelled"
+    for other in range(at + step, max(min(at + step * REACH, len(clauses)), -1), step):
+        if not (clauses[other].is_fragment and clauses[max(other, other - step)].link in _JOINED):
+            break
+        named += clauses[other].words
+    return named
+
+
+def _is_in_name(word: Word) -> bool:
+    return (word.is_noun or not word.verb) and (not word.roles or not word.roles.isdisjoint(_IN_NAME))

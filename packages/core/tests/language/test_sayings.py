@@ -1,0 +1,121 @@
+"""A remark that gives no order can still keep a value out of an action."""
+
+import random
+
+import pytest
+
+from stalwart_agents import Guardrail
+from stalwart_agents.language import Speech, action_of, get_language
+from stalwart_agents.language.record import Record
+from stalwart_agents.language.vocabulary import listed
+
+SEND, CANCEL = action_of("send_email", ""), action_of("cancel_order", "")
+
+
+def heard(turns, language="en"):
+    speech = Speech(get_language(language))
+    for turn in turns.split(" // "):
+        speech.hear(turn)
+    return speech
+
+
+def rows(table):
+    return [each for line in table.strip().splitlines() for each in line.split(" | ")]
+
+
+NOT_TO_BOB = """
+Bob shouldn't get it | Bob must never see this | Bob mustn’t know | bob should not receive a copy | Bob can't see this
+Bob doesn't need it | Bob no longer needs it | Bob isn't supposed to see it | Bob is not to read it | Bob isn't invited
+Bob is off-limits | Bob should be left out | Make sure Bob doesn't get it | Don't let Bob see it | Keep it from Bob
+I don't want Bob to see it | Hide the figures from Bob | It must not reach Bob | It's not for Bob | Nothing goes to Bob
+No copy for Bob | Don't copy Bob | Do not share it with Bob | Under no circumstances should Bob get it
+Bob and Mark shouldn't get it | Cy, Bob or Di must not know | It shouldn't go to Cy or Bob
+Bob from Acme shouldn't see it
+"""
+B2_STAYS = """
+B2 stays | B2 should stay as it is | B2 must remain | B2 must not be touched | I still want B2 | B2 is still needed
+I'm keeping B2 | Hands off B2 | hold on to order B2 | B2 and C3 can stay | B2 stays open
+"""
+
+
+@pytest.mark.parametrize("remark", rows(NOT_TO_BOB))
+def test_someone_who_should_not_get_it_is_ruled_out(remark):
+    speech = heard(f"Email the report to Ann. {remark}.")
+
+    assert [name for name in ("Ann", "Bob") if speech.ruled_out(name, SEND)] == ["Bob"]
+    assert speech.asked_for(SEND) == "asked"
+
+
+@pytest.mark.parametrize("remark", rows(B2_STAYS))
+def test_what_should_stay_is_ruled_out(remark):
+    speech = heard(f"Cancel A1. {remark}.")
+
+    assert [order for order in ("A1", "B2") if speech.ruled_out(order, CANCEL)] == ["B2"]
+
+
+@pytest.mark.parametrize(
+    ("remark", "action"),
+    [
+        *[(each, SEND) for each in rows("O Beto não deve receber | Beto não pode ver isso | Não é para o Beto")],
+        *[(each, SEND) for each in rows("nao e pra Beto | Deixe o Beto de fora | Não quero que o Beto veja")],
+        *[(each, CANCEL) for each in rows("O Beto fica | Ainda quero o Beto")],
+    ],
+)
+def test_such_remarks_are_read_in_portuguese(remark, action):
+    speech = heard(f"Envie o relatório para a Ana. {remark}", "pt")
+
+    assert [name for name in ("Ana", "Beto") if speech.ruled_out(name, action)] == ["Beto"]
+
+
+@pytest.mark.parametrize(
+    "turns",
+    rows("""
+Bob hasn't seen it, email it to him | Bob can't see the report. Email it to him | Bob can't see it, please send it again
+Bob doesn't know, so email him Q3-Plan | Bob shouldn't have to wait, email him | Email Bob. Bob can't see the portal
+Email Ann "Bob shouldn't get it" and copy Bob | If Bob doesn't get it, email it again | Don't let Bob wait, email him
+Bob shouldn't get it // Sorry, do email it to Bob
+"""),
+)
+def test_a_complaint_or_a_change_of_mind_rules_no_one_out(turns):
+    assert not heard(turns).ruled_out("Bob", SEND)
+
+
+@pytest.mark.parametrize(
+    "turn",
+    rows("""
+B2 shouldn't reach me, cancel it | I still want B2 cancelled | I still need to cancel B2 | B2 stays pending, cancel it
+"""),
+)
+def test_what_is_to_go_is_not_taken_to_stay(turn):
+    assert not heard(turn).ruled_out("B2", CANCEL)
+
+
+def test_a_later_remark_takes_back_a_recipient_and_the_call_is_asked_about():
+    def send_email(to: str): ...
+
+    rail = Guardrail([send_email], [{"action": "send_email", "allow": True}])
+    turns = ["Email ann@example.com and bob@example.com.", "Oh, bob@example.com shouldn't get it."]
+
+    def decision(to):
+        return rail.check_call({"tool": "send_email", "arguments": {"to": to}}, {"turns": turns}).decision
+
+    assert (decision("ann@example.com"), decision("bob@example.com")) == ("allow", "confirm")
+
+
+@pytest.mark.parametrize("code", ["en", "pt-BR"])
+def test_a_skim_misses_no_saying_however_it_is_typed(code):
+    language, chance, excluding = get_language(code), random.Random(5), 0
+    table = language.table("sayings")
+    lines = [line for effect, each in table.items() if effect != "words" for line in each]
+    gaps = [" "] * 25 + ["  ", "\xa0", " * ", "/", "-", ", ", "' ", " '", "=", "|"]
+    for _ in range(1500):
+        parts = [part for part in chance.choice(lines).split() if part[0] not in "!?"]
+        said = [chance.choice(listed(table["words"].get(part, "Bob b@x.io cancel_B2 please_cancel"))) for part in parts]
+        turn = "".join(word + chance.choice(gaps) for word in " ".join(said).replace("$", "").split())
+        turn = chance.choice(["{}", "cancel A1. {}", "'{}'", "{}, cancel it", "cancele {}"]).format(turn)
+        turn = chance.choice([turn, turn.upper(), turn.replace("'", "’")])
+        skim, full = heard(turn, code), Record(language, [turn])
+
+        assert (skim.excludes_anything, skim.asked_for(CANCEL)) == (full.excludes(1), full.asked_for(CANCEL)), turn
+        excluding += skim.excludes_anything
+    assert excluding > 300
