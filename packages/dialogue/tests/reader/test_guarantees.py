@@ -147,3 +147,13 @@ def test_lint_finds_each_fault_and_nothing_in_a_sound_tool():
     assert [each.tools for each in lint([{"name": "get_order"}, {"name": "fetchOrder"}])] == [
         ("fetchOrder", "get_order")
     ]
+
+
+@pytest.mark.parametrize("turn", ["Cancel my order. Hands off 4412", "Cancel my order, 4412 stays"])
+def test_a_value_that_a_remark_rules_out_is_not_proposed(turn):
+    def cancel_order(order_id: str):
+        """Cancel an order."""
+
+    plan = Reader([cancel_order], language="en").read(turn)
+
+    assert [step.selection.arguments for step in plan.steps if step.selection.tool == "cancel_order"] == [{}]

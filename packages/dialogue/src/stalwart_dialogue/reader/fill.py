@@ -122,7 +122,7 @@ def fill(
     filling.unused = [
         span for span in spans if span.start not in filling.taken and span.kind != "instant" and span.unit != "article"
     ]
-    if turn.is_negative:
+    if filling.unused and turn.speech.excludes_anything:
         filling.unused = [
             span
             for span in filling.unused
@@ -192,7 +192,7 @@ def _award(
         is_list = slot.many and span.kind != "literal"
         items = _list_for(slot, span, bids, taken) if is_list else [span]
         values = [value_for(item, slot, turn, now) for item in items]
-        if None in values or (turn.is_negative and _is_ruled_out(items, values, turn, profile, filling)):
+        if None in values or _is_ruled_out(items, values, turn, profile, filling):
             continue
         rivals = (
             (other is slot) != (found is span) and other.name not in filling.values and found.start not in taken
