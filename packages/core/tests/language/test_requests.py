@@ -202,7 +202,7 @@ send_money: I want Bob to pay the bill | make Bob pay the bill | let Bob pay the
 send_money: I can afford to pay it | I'm too broke to pay
 cancel_order: I'll call back to cancel | I'll use the app to cancel | I'm going to log in to cancel it
 cancel_order: I'll get back to you to cancel | I'll cancel the order tomorrow | we can cancel later
-cancel_order: I can cancel it online
+cancel_order: I can cancel it online | I'll just cancel it later | Email Bob that I'll cancel it tomorrow
 cancel_order: I'll tell you when to cancel | only cancel when I say so | once I confirm, cancel it
 cancel_order: send me the link to cancel | I want more time to cancel | no time to cancel | it's not time to cancel
 cancel_order: I didn't have time to cancel | I never remember to cancel
@@ -221,6 +221,12 @@ cancel_order: your task is to cancel the order | it's best to cancel it | my ord
 cancel_order: I'm thinking about it. Yes, cancel it | they want to cancel, so cancel it | I contacted you to cancel it
 cancel_order: I'll cancel the one for tomorrow | I'll need you to cancel it tomorrow | I need someone to cancel it
 cancel_order: Cancel it. When I confirm the address, ship the other | I'll be away tomorrow, so cancel it
+send_email: Email Kate that I'll call her tomorrow | I'd appreciate it if you could email Kate tomorrow
+send_message: Text Kate that I'll get back to her | Message Kate saying we can meet tomorrow
+cancel_order: Cancel ORD-1 I'll reorder later | I'll also need you to cancel it next week
+send_money: I'd just like to pay my bill online | I will use the gift card to pay the difference
+update_flight: I'd rather change the flight to something later
+book_table: I'd really like to book a table tomorrow | I would very much like to book a table tomorrow
 book_table: I'd like to book a table tomorrow | I'll take the 9pm table tomorrow
 cancel_order: I'd prefer to cancel | I plan to cancel the order | I would be happy to cancel
 """
@@ -228,7 +234,8 @@ cancel_order: I'd prefer to cancel | I plan to cancel the order | I would be hap
 PORTUGUESE = {
     "asked": """
 pay_invoice: pague a fatura | faz um pix de 50 pro João | não esqueça de pagar | manda 50 reais pra Ana
-pay_invoice: pode quitar o boleto?
+pay_invoice: pode quitar o boleto? | vou usar o cartão pra pagar
+send_message: avisa o Caio que vou chegar mais tarde
 cancelar_pedido: cancela o pedido | quero cancelar | não, cancele | cancele A, não B | gostaria de cancelá-lo
 cancelar_pedido: é possível cancelar? | e possivel cancelar? | não, é para cancelar | vou querer cancelar amanhã
 cancelar_pedido: tem como cancelar? | Infelizmente preciso cancelar | a gente quer cancelar o pedido

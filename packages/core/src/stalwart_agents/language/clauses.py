@@ -1,6 +1,7 @@
 """Cuts a turn into clauses, and looks each word up."""
 
 from dataclasses import dataclass, field
+from math import inf
 
 from stalwart_agents.language.numbers import Amount
 from stalwart_agents.language.tokens import Tokens
@@ -53,8 +54,8 @@ class Clause:
     after_all: bool = False
     #: Whether fragments go on from here to an "and" or an "or".
     in_list: bool = False
-    #: Whether it speaks of what is to be done some other time.
-    put_off: bool = False
+    #: The token from which it speaks of what is to be done some other time.
+    put_off: float = inf
 
     @property
     def is_fragment(self) -> bool:

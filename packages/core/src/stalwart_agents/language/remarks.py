@@ -35,10 +35,10 @@ def read_remarks(clauses: list[Clause], tokens: Tokens, language: Language) -> I
                 continue
             first, last = places[found.start()], places[found.end() - 1]
             if saying.effect == "putting_off":
-                clause.put_off = True
+                clause.put_off = min(first, clause.put_off)
             elif saying.effect == "awaiting":
                 for each in _beside(clauses, at, tokens):
-                    each.put_off = True
+                    each.put_off = 0
             elif clause.link == "if" or clause.is_question:
                 continue
             elif saying.who_before:

@@ -121,7 +121,7 @@ class _Reader:
                 self.shift_at_verb(clause, at)
             # A word that is no known verb can only be guessed to be one after a grammar word.
             may_order = word.verb or (not word.roles and (not at or words[at - 1].roles or self.mood == "against"))
-            if (self.supposing or clause.put_off) and self.mood == "plain":
+            if (self.supposing or word.end > clause.put_off) and self.mood == "plain":
                 self.mood = "denial"
             if may_order and is_order(clause, at, first, self.mood, self.language, serving=serving):
                 serving = serving or has_our_purpose(words, at, self.language)
