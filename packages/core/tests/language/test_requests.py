@@ -199,7 +199,8 @@ cancel_order: does the shop need to cancel it?
 send_money: I usually pay by card | I always pay the rent on time | my tenants pay the rent late | Bob needs to pay me
 send_money: Bob has to pay the bill | Bob should pay the bill | Ann is going to pay the bill | ask Bob to pay the bill
 send_money: I want Bob to pay the bill | make Bob pay the bill | let Bob pay the bill | it's Bob's turn to pay
-send_money: I can afford to pay it | I'm too broke to pay
+send_money: I can afford to pay it | I'm too broke to pay | I'll use the payment portal to pay
+cancel_order: I'll call PayPal to cancel
 cancel_order: I'll call back to cancel | I'll use the app to cancel | I'm going to log in to cancel it
 cancel_order: I'll get back to you to cancel | I'll cancel the order tomorrow | we can cancel later
 cancel_order: I can cancel it online | I'll just cancel it later | Email Bob that I'll cancel it tomorrow

@@ -86,8 +86,11 @@ def has_our_purpose(words: list[Word], at: int, language: Language) -> bool:
     before = words[max(at - 3, 0) : at]
     for_them = any("me" in word.roles for word in words[max(at - 1, 0) : at + 2])
     by_them = any(word.text in language.plans["own"] for word in before) and all("you" not in w.roles for w in before)
-    # "I'll use my card to pay" chooses how we are to take the payment.
-    by_them = by_them and not any("method" in word.sorts for word in direct_part(object_of(words, at)))
+    if by_them:
+        # "I'll use my card to pay" only chooses how we are to take the payment.
+        span = object_of(words, at)
+        is_means = any("method" in word.sorts for word in direct_part(span)[-1:])
+        by_them = not (is_means and any("pay" in word.kinds for word in span))
     return bool(words[at].verb) and ("wish" in words[at].roles or not (for_them or by_them))
 
 
