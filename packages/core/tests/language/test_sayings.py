@@ -90,6 +90,22 @@ def test_what_is_to_go_is_not_taken_to_stay(turn):
     assert not heard(turn).ruled_out("B2", CANCEL)
 
 
+@pytest.mark.parametrize(
+    ("turn", "answer"),
+    [
+        ("When I confirm the order it shows the wrong total, please cancel it", "asked"),
+        ("Please cancel it, when I approve a quote the price changes", "asked"),
+        ("Cancel A1, and when I confirm, ship B2", "asked"),
+        ("Ship B2, and when I confirm, cancel A1", "silent"),
+        ("When I confirm the new delivery address, cancel it", "silent"),
+        ("Cancel it when I confirm the address I gave you", "silent"),
+        ("Cancel it, but only when I say so", "silent"),
+    ],
+)
+def test_only_what_hangs_on_the_persons_word_waits_for_it(turn, answer):
+    assert heard(turn).asked_for(CANCEL) == answer
+
+
 def test_a_later_remark_takes_back_a_recipient_and_the_call_is_asked_about():
     def send_email(to: str): ...
 

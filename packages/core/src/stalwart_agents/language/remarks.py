@@ -1,17 +1,18 @@
 """Finds the sayings in a turn's clauses, and what each one bears on."""
 
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from stalwart_agents.language.clauses import Clause, Word, ends_sentence
 from stalwart_agents.language.sayings import Saying, sayings_of
 from stalwart_agents.language.signs import runs_of, signs_of
-from stalwart_agents.language.syntax import REACH
+from stalwart_agents.language.syntax import REACH, direct_part
 from stalwart_agents.language.tokens import Tokens
 from stalwart_agents.language.vocabulary import Language
 
 _IN_NAME = frozenset(("determiner", "title", "label", "place", "all"))
+_OPENS_CLAUSE = frozenset(("subject", "determiner", "pronoun"))
 _JOINED = ("and", "or", "comma")
 
 
@@ -37,7 +38,7 @@ def read_remarks(clauses: list[Clause], tokens: Tokens, language: Language) -> I
             if saying.effect == "putting_off":
                 clause.put_off = min(first, clause.put_off)
             elif saying.effect == "awaiting":
-                for each in _beside(clauses, at, tokens):
+                for each in _awaiting(clauses, at, last, tokens, language):
                     each.put_off = 0
             elif clause.link == "if" or clause.is_question:
                 continue
@@ -58,14 +59,24 @@ def _spelt(clause: Clause, start: int, tokens: Tokens) -> tuple[list[int], str]:
     return [at for at, text in zip(span, texts, strict=True) for _ in text], "".join(texts)
 
 
-def _beside(clauses: list[Clause], at: int, tokens: Tokens) -> Iterator[Clause]:
-    """Give a clause, and its neighbours in the same sentence."""
-    yield clauses[at]
-    for neighbour in (at - 1, at + 1):
-        if 0 <= neighbour < len(clauses):
-            before, after = clauses[min(at, neighbour)], clauses[max(at, neighbour)]
-            if not ends_sentence(tokens.gaps[before.words[-1].end : after.words[0].start + 1]):
-                yield clauses[neighbour]
+def _awaiting(clauses: list[Clause], at: int, last: int, tokens: Tokens, language: Language) -> Iterator[Clause]:
+    """Give the clauses that wait on a condition, such as "when I say so", whose verb is the token `last`."""
+    clause = clauses[at]
+    yield clause
+    # "When I confirm the order it shows an error" has its own ending, and holds up nothing across a comma.
+    rest = pairwise(direct_part([word for word in clause.words if word.start > last]))
+    is_told = any(not word.roles and not after.roles.isdisjoint(_OPENS_CLAUSE) for word, after in rest)
+    # "Pay it, but only when I say so"
+    opening = at - 1 if at and all("filler" in word.roles for word in clauses[at - 1].words) else at
+    for earlier, later in ((opening - 1, opening), (at, at + 1)):
+        if earlier < 0 or later == len(clauses):
+            continue
+        end, start = clauses[earlier].words[-1].end, clauses[later].words[0].start
+        # In "cancel A, and when I confirm, ship B", A does not wait.
+        moves_on = later == at and any("and" in language.roles.get(each, ()) for each in tokens.plain[end:start])
+        gaps = tokens.gaps[end : start + 1]
+        if not (moves_on or ends_sentence(gaps) or (is_told and "," in "".join(gaps))):
+            yield clauses[later if earlier == at else earlier]
 
 
 def _named(clauses: list[Clause], at: int, words: list[Word], step: int) -> list[Word]:
