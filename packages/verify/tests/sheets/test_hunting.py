@@ -144,6 +144,23 @@ def test_a_rule_that_cannot_do_what_it_says_is_found_at_its_line(sheet_of, desk,
     assert only(sheet_of(*rules, tools=desk), rule, severity).location.line == line
 
 
+@pytest.mark.parametrize(
+    ("condition", "findings"), [("price <= 5 and price <= left", []), ("price > 600 and price < left", ["dead-rule"])]
+)
+def test_no_fix_takes_away_the_rule_that_voids_a_fact_which_another_reads(desk, condition, findings):
+    def hunted(*more):
+        rules = ["{action: set_price, allow: true}", f"{{action: set_price, allow: true, when: {condition}}}", *more]
+        return hunt(Sheet(f"facts: {{left: {{from: get_status}}}}\nrules: [{', '.join(rules)}]\n", "rules.yaml", desk))
+
+    reads = "{action: send_payment, never: true, unless: amount <= left}"
+    assert [(each.rule, each.fix) for each in hunted(reads).findings] == [(rule, None) for rule in findings]
+
+    (idle,) = hunted().findings
+    assert idle.fix
+    (idle,) = hunted(reads, "{action: set_price, never: true, when: price > left + 9}").findings
+    assert idle.fix
+
+
 def test_tools_that_wait_for_each_other_are_found(sheet_of, desk):
     sheet = sheet_of("{action: set_price, after: [get_status]}", "{action: get_status, after: [set_price]}", tools=desk)
 

@@ -1,8 +1,9 @@
 """Finds rules that do nothing, and rules that undo one another. Each finding is proved before it is made."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from stalwart_agents.guardrails.voiding import drawn_on
 from stalwart_agents.rules.policy import digest_of
 from stalwart_agents.rules.rulebook import Rule
 from stalwart_verify.findings import Severity
@@ -17,7 +18,7 @@ from stalwart_verify.sheets.sheet import Sheet
 from stalwart_verify.sheets.staged import StagedHistory
 from stalwart_verify.sheets.summary import AnyHistory
 from stalwart_verify.sheets.tools import Tools
-from stalwart_verify.sheets.witness import Wanted, find
+from stalwart_verify.sheets.witness import Wanted, facts_read, find
 
 #: Says something of a call from the sheet's answer and one rule's part in it.
 Claim = Callable[[Answer, Say], Formula]
@@ -68,10 +69,21 @@ class Idle:
             return self._fault(
                 "contradictory-rules", "medium", rule, message, lambda _, say: say.allows, "Narrow them, or remove"
             )
-        if (rule.restricts or allows_writes) and self._never(rule, selected, matters):
+        if (rule.restricts or allows_writes) and self._never(rule, selected, matters) and not self._voids(rule, idle):
             message = f"No answer would change without {name}: other rules already say all that it does."
             return self._fault("shadowed-rule", "low", rule, message, lambda _, say: say.holds.true, "Remove")
         return None
+
+    def _voids(self, rule: Rule, gone: Sequence[Rule] = ()) -> bool:
+        """Say whether, without a rule, some write would no longer void a fact that another rule reads."""
+        book = self.sheet.book
+        if not drawn_on(rule, book.facts):
+            return False
+        kept = [each for each in book.rules if all(each is not other for other in (rule, *gone))]
+        before, after = (self.tools.voiders(replace(book, rules=(*kept, *more))) for more in ([rule], []))
+        return any(
+            before.get(name) != after.get(name) for each in kept if not each.shadow for name in facts_read(each, book)
+        )
 
     def _answer(self, tool: str) -> tuple[AnyHistory, Answer]:
         if tool not in self._answers:
@@ -113,7 +125,7 @@ class Idle:
             subject=digest_of(rule),
             message=message,
             scenario=scenario,
-            changes=lambda _: [change],
+            changes=lambda _: [] if self._voids(rule) else [change],
         )
 
     def _closed(self, among: Collection[str]) -> list[str]:
@@ -163,7 +175,7 @@ class Idle:
             subject=tool,
             message=f"`{tool}` can never run: no call can keep to {' and '.join(f'`{r.name}`' for r in needed)}.",
             scenario=lambda: find(Wanted(tool=tool, claim=lambda _: True, shows=shows), self.tools, [sheet], [sheet]),
-            changes=lambda _: [self._freed(tool, rule) for rule in reversed(needed)],
+            changes=lambda _: [self._freed(tool, rule) for rule in reversed(needed) if not self._voids(rule)],
         )
 
     def _freed(self, tool: str, rule: Rule) -> Change:
