@@ -87,6 +87,15 @@ def test_read_only_fields_are_no_inputs_at_any_depth(api):
     assert not api.accepts(name="a", id="1")
 
 
+@pytest.mark.parametrize("schema", [ref("Id"), TEXT | {"readOnly": True}, {"allOf": [ref("Id")]}])
+@pytest.mark.parametrize(("path", "where"), [("/things/{id}", "path"), ("/things", "query"), ("/things", "header")])
+def test_a_parameter_is_an_argument_though_its_type_is_read_only_in_a_body(api, schema, path, where):
+    parameter = ID | {"in": where, "schema": schema}
+    api.one(path, "delete", parameters=[parameter], root=shared(Id=TEXT | {"readOnly": True}))
+
+    assert (api.accepts(id="7"), api.accepts(id=7), api.accepts()) == (True, False, False)
+
+
 @pytest.mark.parametrize("most", [1.7976931348623157e308, "1.7976931348623157E+308", 2**63 - 1, 10**16 - 1, 2**53 - 1])
 def test_a_types_own_range_as_a_limit_does_no_harm(api, most):
     api.one(requestBody=body({"properties": {"amount": {"type": "number", "minimum": 0, "maximum": most}}}))

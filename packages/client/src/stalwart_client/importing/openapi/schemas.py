@@ -33,7 +33,9 @@ class Schemas:
         self.shared = Definitions()
 
     def standalone(self, schema: Schema) -> Schema:
-        return self.shared.standalone(self._as_input(schema))
+        """Give an operation's schema. `readOnly` is about a body's fields, so it takes away none of its parameters."""
+        arguments = {name: self._as_input(own) for name, own in schema["properties"].items()}
+        return self.shared.standalone(schema | {"properties": arguments})
 
     def fields(self, schema: object) -> tuple[dict[str, Any], list[str]] | None:
         """Give the fields of an object that is only named fields, and those that it requires."""
