@@ -19,7 +19,8 @@ MAX_ANSWER_BYTES = 4_000_000
 WAITS, MAX_WAIT = (0.5, 2.0), 30
 
 _PASSING = (408, 429, 500, 502, 503, 504, 529)
-_VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]{0,99}|[a-z_]{1,40}")
+#: What is surely the name of an environment variable, and no key.
+VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]{0,99}|[a-z_]{1,40}")
 
 
 class _Provider(NamedTuple):
@@ -52,7 +53,7 @@ class Model:
         if provider not in _PROVIDERS:
             raise ModelUnavailable(f"'{provider}:{name}' is not a provider this release knows")
         # What is no variable's name may be the key itself, so it is not repeated.
-        if api_key_env is not None and not _VARIABLE.fullmatch(api_key_env):
+        if api_key_env is not None and not VARIABLE.fullmatch(api_key_env):
             raise UsageError(
                 "`api_key_env` is the name of an environment variable, such as OPENAI_API_KEY, not the key"
             )

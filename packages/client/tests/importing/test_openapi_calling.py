@@ -274,3 +274,11 @@ def test_a_relative_server_needs_a_base_url_and_reaches_this_machine_by_no_proxy
         threading.Thread(target=server.handle_request, daemon=True).start()
         with read_openapi("api.json", base_url=f"http://127.0.0.1:{server.server_port}/v3/") as source:
             assert source.tools[0].call({"p": "x/y z"}) == "/v3/a/x%2Fy%20z"
+
+
+@pytest.mark.parametrize("secret", ["sk_live_51Habc123", "user:hunter2", "Bearer abc", "0123456789ABCDEF"])
+def test_a_credential_that_is_given_in_place_of_its_variable_is_not_repeated(api, secret):
+    for auth in (secret, {"bearer": secret}):
+        with pytest.raises(NotSent, match="not the credential itself") as raised:
+            api.one(root=SECURED, options={"auth": auth}).send()
+        assert secret not in str(raised.value)

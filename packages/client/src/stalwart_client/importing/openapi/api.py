@@ -20,6 +20,7 @@ from stalwart_client.importing.openapi.encoding import NotSent, Values, build
 from stalwart_client.importing.openapi.operations import Credential, Operation, Place, is_json
 from stalwart_client.importing.openapi.routes import Routes
 from stalwart_client.loopback import is_loopback
+from stalwart_client.models import VARIABLE
 
 # A timeout, a conflict with a request still in progress, and a proxy's word for a client that left.
 _MAY_HAVE_RUN = (408, 409, 499)
@@ -103,6 +104,8 @@ class Api:
             named = (each for each in operation.security if each and all(one.scheme in self.auth for one in each))
             variables = {credential: self.auth[credential.scheme] for credential in next(named, [])}
         if unset := [variable for variable in variables.values() if not os.environ.get(variable, "").strip()]:
+            if not VARIABLE.fullmatch(unset[0]):  # It may be the secret, and an error goes to the model and the logs.
+                raise NotSent("`auth` names an environment variable that is set, and not the credential itself")
             raise NotSent(f"this API needs a credential: set {unset[0]} in the environment")
         return {credential: os.environ[variable].strip() for credential, variable in variables.items()}
 
