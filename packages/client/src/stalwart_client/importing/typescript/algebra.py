@@ -1,5 +1,6 @@
 """TypeScript's operations on types, done on their schemas: `|`, `&`, `keyof`, `Pick`, `Partial` and the like."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,6 +12,14 @@ NOTHING: Schema = {"not": {}}
 MAX_ALTERNATIVES = 10_000
 
 _TYPES = {str: "string", bool: "boolean", type(None): "null"}
+_SPECIAL = re.compile(r"[][\\^$.|?*+(){}]")
+_WRITTEN: dict[object, str] = {"null": "null", "boolean": "true|false", "integer": "-?[0-9]+"}
+_WRITTEN["number"] = r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
+
+
+def literally(value: Any) -> str:
+    """Give a regular expression for one value's text."""
+    return _SPECIAL.sub(r"\\\g<0>", value if isinstance(value, str) else canonical(value).decode())
 
 
 def constant(value: Any) -> Schema:
@@ -154,7 +163,22 @@ class Algebra:
         def matches(each: Schema) -> bool:
             return not wanted.isdisjoint({(each.get("type"),), (each.get("type"), *each.get("enum", ()))})
 
-        return union(each for each in self.alternatives(schema) if matches(self.resolved(each)) == keep)
+        members = self.alternatives(schema)
+        # `boolean` is `true | false`, which matters only where one of them is tested.
+        halves = not wanted.isdisjoint({("boolean", True), ("boolean", False)})
+        if halves and (whole := [each for each in members if each.get("type") == "boolean" and "enum" not in each]):
+            members = [*(each for each in members if each not in whole), constant(True), constant(False)]
+        return union(each for each in members if matches(self.resolved(each)) == keep)
+
+    def pattern(self, schema: Schema) -> str:
+        """Give a regular expression for a type's values as a template literal writes them."""
+        written = []
+        for each in map(self.resolved, self.alternatives(schema)):
+            if "enum" in each:
+                written.append(literally(each["enum"][0]))
+            else:
+                written.append(_WRITTEN.get(each.get("type"), ".*"))
+        return ".*" if ".*" in written else f"(?:{'|'.join(written)})"
 
     def _names(self, keys: Schema) -> list[str] | None:
         """Give the keys that a type lists, or None where it allows any."""

@@ -8,7 +8,7 @@ from ast_grep_py import SgNode
 
 from stalwart_agents.values import canonical, decode
 from stalwart_client.importing.definitions import Schema, Unusable
-from stalwart_client.importing.typescript.algebra import NOTHING, Algebra, constant, union
+from stalwart_client.importing.typescript.algebra import NOTHING, Algebra, constant, literally, union
 from stalwart_client.importing.typescript.modules import Declared, Project, Scope
 from stalwart_client.importing.typescript.syntax import (
     Doc,
@@ -40,7 +40,6 @@ _PLAIN: dict[str, Schema] = {
 _TRANSPARENT = ("parenthesized_type", "readonly_type", "default_type", "constraint")
 _NAMES = ("predefined_type", "type_identifier", "nested_type_identifier", "generic_type")
 _TYPES = ("interface_declaration", "type_alias_declaration", "enum_declaration")
-_SPECIAL = re.compile(r"[][\\^$.|?*+(){}]")
 _TEXT_TAGS = ("format", "pattern")
 _VALUE_TAGS = (
     *("default", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
@@ -110,7 +109,7 @@ class Types:
             case "literal_type":
                 return _PLAIN.get(node.text()) or constant(value_of(inner[0]))
             case "template_literal_type":
-                texts = (_SPECIAL.sub(r"\\\g<0>", p.text()) if p.kind() == "string_fragment" else ".*" for p in inner)
+                texts = (self._piece(each, context) for each in inner)
                 return {"type": "string", "pattern": f"^{''.join(texts)}$"}
             case "union_type":
                 return union(self.schema(each, context) for each in _operands(node))
@@ -131,6 +130,14 @@ class Types:
             case "function_type" | "constructor_type":
                 return NOTHING
         raise unreadable(node)
+
+    def _piece(self, piece: SgNode, context: Context) -> str:
+        """Give a regular expression for one piece of a template literal."""
+        if piece.kind() == "string_fragment":
+            return literally(piece.text())
+        if piece.kind() != "template_type":
+            raise unreadable(piece)
+        return self.algebra.pattern(self.schema(parts(piece)[0], context))
 
     def bind(self, declaration: SgNode, scope: Scope, arguments: list[Schema]) -> Context:
         """Give each type parameter its argument, or else its default, or else its constraint."""
@@ -214,7 +221,12 @@ class Types:
         def of(key: Schema) -> Schema:
             return self.schema(value, context._replace(bound={**context.bound, name: key}))
 
-        return self.algebra.record(keys, of, required=value.kind() != "opting_type_annotation")
+        whole = self.algebra.record(keys, of, required=not value.text().startswith(("?", "+")))
+        # Over `keyof T`, and with no `?` of its own, a field is as optional as it is in `T`.
+        if value.kind() == "type_annotation" and (over := field(clause, "type")).kind() == "index_type_query":
+            shape = self.algebra.shape(self.schema(parts(over)[0], context))
+            return whole | {"required": shape["required"]} if "required" in whole else whole
+        return whole
 
     def _tuple(self, items: list[SgNode], context: Context) -> Schema:
         fixed: list[Schema] = []
