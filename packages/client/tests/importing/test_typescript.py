@@ -216,3 +216,27 @@ def test_long_unions_and_chains_of_types_are_read_and_doubling_ones_stay_small()
     assert accepts(taking(" | ".join(f"'v{n}'" for n in range(3000))), x="v2999")
     chain = "".join(f"interface T{n} {{ a?: T{n + 1}; b?: T{n + 1} }}\n" for n in range(1500)) + "type T1500 = 1"
     assert accepts(taking("T0", chain), x={"a": {"b": {}}})
+
+
+@pytest.mark.parametrize(
+    ("comment", "meant"),
+    [
+        ("@read @untrused", "untrusted"),
+        ("@read @untrusted(true)", "untrusted"),
+        ("@write @sends-out", "sendsOut"),
+        ("@write @sendOut", "sendsOut"),
+        ("@read @untrsuted", "untrusted"),
+    ],
+)
+def test_a_misspelt_tag_that_would_leave_a_tool_less_guarded_skips_it(comment, meant):
+    source = project(tools=f"/** {comment} */ export function f(x: string) {{}}")
+
+    assert source.tools == []
+    assert f"did you mean `@{meant}`?" in source.skipped[0].reason
+
+
+def test_tags_of_other_meanings_are_let_be():
+    tags = "@returns a\n * @throws b\n * @see c\n * @since 1\n * @trusted\n * @untested\n * @sendsOut\n * @Untrusted"
+    source = project(tools=f"/** Tell `@sendOut` or me@undone.\n * @write\n * {tags} */ export function f() {{}}")
+
+    assert source.tools[0].words == {"writes": True, "sends_out": True, "untrusted": True}

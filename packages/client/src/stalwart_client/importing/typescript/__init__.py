@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from decimal import Decimal
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,11 @@ __all__ = ["SUFFIXES", "read_typescript"]
 _TAGGED = re.compile(r"@(?:read|write)\b", re.IGNORECASE)
 _LINE_TAG = re.compile(r"/[/*]+\s*@(?:read|write)\b", re.IGNORECASE)
 _FLAGS = {"sendsout": "sends_out", "sends_out": "sends_out", "untrusted": "untrusted"}
+#: The tags whose loss, by a slip in spelling, would leave a tool less guarded.
+_GUARDING = ("sendsOut", "untrusted")
+#: How like one of them a slip is. One letter off is over this; `@trusted` and `@untested` are not.
+_ALIKE = 0.88
+_ODD_TAG = re.compile(r"(?<!\S)@([A-Za-z_-]{1,20})")
 _MISPLACED = "a tag counts only in a /** comment */ just above a named, exported function: move it there"
 
 
@@ -82,6 +88,10 @@ def _read_file(scope: Scope, types: Types, source: Source) -> None:
 
 def _words(doc: Doc) -> dict[str, Any]:
     tags = dict(doc.tags)
+    prose = (doc.text, *(text for _, text in doc.tags))
+    for tag in (*sorted(tags.keys() - _FLAGS), *(odd for text in prose for odd in _ODD_TAG.findall(text))):
+        if meant := [word for word in _GUARDING if SequenceMatcher(None, tag.lower(), word.lower()).ratio() > _ALIKE]:
+            raise Unusable(f"its `@{tag}` is no tag as it is written: did you mean `@{meant[0]}`?")
     words: dict[str, Any] = {"writes": "write" in tags} | {word: True for tag, word in _FLAGS.items() if tag in tags}
     if "undo" in tags:
         if not (named := re.match(r"(?:\{@link\s+|`)?([\w$]+)", tags["undo"])):
