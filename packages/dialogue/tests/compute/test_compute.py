@@ -71,6 +71,8 @@ def test_text_that_is_not_wholly_a_calculation_is_left_alone(text):
         ("1 / 0", "zero"),
         ("$5 + £5", "mixes currencies"),
         ("1" + "+1" * 65, "64 operators"),
+        ("1 plus 0" + ", squared" * 10, "64 operators"),
+        ("(" * 10 + "1" + " squared)" * 10, "64 operators"),
         ("9" * 99 + f"*{'9' * 99}" * 8, ""),
     ],
 )

@@ -2,6 +2,7 @@
 
 from decimal import Context, Decimal
 from fractions import Fraction
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -9,7 +10,7 @@ from msgspec import Struct
 from stalwart_agents.errors import StalwartError, UsageError
 from stalwart_agents.language import Language, get_language
 from stalwart_agents.rules.conditions import Expr, Undecidable, compile_value, unparse
-from stalwart_agents.rules.conditions.tree import Call, Name
+from stalwart_agents.rules.conditions.tree import Arithmetic, Call, Name, walk
 from stalwart_agents.values import Json, NotJsonError, as_number, exact
 from stalwart_dialogue.compute.phrases import mean_of, read_phrase, words_of
 from stalwart_dialogue.compute.totals import Total, nouns_in, read_total, rows_of, singular
@@ -20,6 +21,7 @@ MAX_OPERATORS = 64
 MAX_ROWS = 100_000
 #: The significant digits kept of a quotient that does not end.
 DIGITS = 28
+_TOO_LONG = f"a calculation takes up to {MAX_CHARACTERS:,} characters and {MAX_OPERATORS} operators"
 # Our trees read no fact, user or clock.
 _NO_SCOPE: Any = None
 
@@ -52,8 +54,12 @@ def compute(text: str, *, language: str | Language = "en", over: Any = None, abo
         raise UsageError(f"a calculation must be text, not {type(text).__name__}")
     language = language if isinstance(language, Language) else get_language(language)
     if len(text) > MAX_CHARACTERS or len(words_of(language).cut(text)) > 2 * MAX_OPERATORS + 1:
-        raise ComputeError(f"a calculation takes up to {MAX_CHARACTERS:,} characters and {MAX_OPERATORS} operators")
+        raise ComputeError(_TOO_LONG)
     if phrase := read_phrase(text, language):
+        # A square is written out as a product, so each doubles the operators inside it. A percentage takes up to three.
+        operators = (part for part in walk(phrase[0]) if isinstance(part, Arithmetic))
+        if next(islice(operators, 3 * MAX_OPERATORS, None), None):
+            raise ComputeError(_TOO_LONG)
         return _worked_out(phrase[0], {}, phrase[1])
     total = read_total(text, language) if over is not None else None
     return _total(total, over, about, language) if total else None
