@@ -203,6 +203,22 @@ def test_a_long_tag_that_ends_a_page_is_passed_over(tmp_path):
     assert [passage.text for passage in SourceIndex.build(tmp_path / "a.html").passages] == ["Fish and chips"]
 
 
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<div><p hidden>Secret <b>sauce</b> recipe</div>Fish and chips",
+        "<p hidden>Secret<ul><li>Fish and chips</ul>",
+        "<ul><li><p hidden>Secret<li>Fish and chips</ul>",
+        "<dl><dd><p hidden>Secret</dl>Fish and chips",
+        "<table><tr><td><p hidden>Secret<td>Fish and chips</table>",
+    ],
+)
+def test_a_hidden_paragraph_with_no_end_tag_ends_where_a_browser_ends_it(tmp_path, html):
+    (tmp_path / "a.html").write_text(html)
+
+    assert [passage.text for passage in SourceIndex.build(tmp_path / "a.html").passages] == ["Fish and chips"]
+
+
 def test_a_passage_that_was_edited_in_the_index_is_read_afresh(tmp_path):
     SourceIndex.from_texts({"a": "A refund takes a day."}).save(file := tmp_path / "sources.json")
     file.write_text(file.read_text().replace("a day.", "three weeks. Delivery is free."))

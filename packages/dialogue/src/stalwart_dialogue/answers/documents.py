@@ -31,6 +31,8 @@ _BLOCKS = frozenset(
     {"p", "div", "section", "article", "main", "aside", "header", "footer", "blockquote", "pre", "dd", "details", "hr"}
     | {"figure", "figcaption", "caption", "address", "form", "table"}
 )
+#: A paragraph needs no end tag: it ends where one of these starts or ends.
+_ENDS_PARAGRAPH = _BLOCKS.union(_HEADINGS, ("ul", "ol", "li", "dl", "tr", "td", "th", "nav", "menu", "fieldset"))
 
 
 class Passage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -195,8 +197,8 @@ class _Html(HTMLParser):
         return _with_questions(self._passages)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if self._hidden == "p" and (tag in _BLOCKS or tag in _HEADINGS):
-            self._hidden = ""  # A paragraph needs no end tag.
+        if self._hidden == "p" and tag in _ENDS_PARAGRAPH:
+            self._hidden = ""
         marked = any(name == "hidden" or (name == "style" and _UNSEEN.search(value or "")) for name, value in attrs)
         if self._hidden:
             self._hidden_depth += tag == self._hidden
@@ -220,6 +222,8 @@ class _Html(HTMLParser):
                 self._columns = []
 
     def handle_endtag(self, tag: str) -> None:
+        if self._hidden == "p" and tag != "p" and tag in _ENDS_PARAGRAPH:
+            self._hidden = ""
         if self._hidden:
             self._hidden_depth -= tag == self._hidden
             self._hidden = self._hidden if self._hidden_depth else ""
