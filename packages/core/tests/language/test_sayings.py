@@ -73,7 +73,8 @@ def test_such_remarks_are_read_in_portuguese(remark, action):
 Bob hasn't seen it, email it to him | Bob can't see the report. Email it to him | Bob can't see it, please send it again
 Bob doesn't know, so email him Q3-Plan | Bob shouldn't have to wait, email him | Email Bob. Bob can't see the portal
 Email Ann "Bob shouldn't get it" and copy Bob | If Bob doesn't get it, email it again | Don't let Bob wait, email him
-Bob shouldn't get it // Sorry, do email it to Bob
+Bob shouldn't get it // Sorry, do email it to Bob | Email it to Cy and Bob, Ann shouldn't get it
+Can you resend the invoice? Bob can't see it | Bob can't access the drive, please email Budget2027 again
 """),
 )
 def test_a_complaint_or_a_change_of_mind_rules_no_one_out(turns):
@@ -84,6 +85,7 @@ def test_a_complaint_or_a_change_of_mind_rules_no_one_out(turns):
     "turn",
     rows("""
 B2 shouldn't reach me, cancel it | I still want B2 cancelled | I still need to cancel B2 | B2 stays pending, cancel it
+I still want B2 to be cancelled | Please cancel the order, B2 stays stuck
 """),
 )
 def test_what_is_to_go_is_not_taken_to_stay(turn):
@@ -104,6 +106,15 @@ def test_what_is_to_go_is_not_taken_to_stay(turn):
 )
 def test_only_what_hangs_on_the_persons_word_waits_for_it(turn, answer):
     assert heard(turn).asked_for(CANCEL) == answer
+
+
+def test_a_second_try_for_someone_else_still_rules_out():
+    assert heard("Email it again to Ann. Bob can't see this").ruled_out("Bob", SEND)
+
+
+def test_a_complaint_in_portuguese_rules_nothing_out():
+    assert not heard("Cancela a reserva, o Ibis fica muito longe", "pt").ruled_out("Ibis", CANCEL)
+    assert not heard("O Caio não pode ver o anexo, reenvia o NF-12", "pt").ruled_out("Caio", SEND)
 
 
 def test_a_later_remark_takes_back_a_recipient_and_the_call_is_asked_about():

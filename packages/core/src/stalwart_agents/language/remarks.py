@@ -85,9 +85,13 @@ def _named(clauses: list[Clause], at: int, words: list[Word], step: int) -> list
     named = [word for word in words[:1] if not word.roles]
     named += takewhile(_is_in_name, words[len(named) : REACH])
     if len(named) < len(words):
-        return [] if step > 0 and words[len(named)].verb else named  # "I still want B cancelled"
+        after = words[len(named)]
+        return [] if step > 0 and (after.verb or "be" in after.roles) else named  # "I still want B cancelled"
     for other in range(at + step, max(min(at + step * REACH, len(clauses)), -1), step):
-        if not (clauses[other].is_fragment and clauses[max(other, other - step)].link in _JOINED):
+        link = clauses[max(other, other - step)].link
+        # In "email Cy and Ann, Bob shouldn't get it", Ann ends another list.
+        ends_another = step < 0 and link == "comma" and clauses[other].link in ("and", "or")
+        if ends_another or link not in _JOINED or not clauses[other].is_fragment:
             break
         named += clauses[other].words
     return named

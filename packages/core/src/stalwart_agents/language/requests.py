@@ -1,6 +1,7 @@
 """Reads what a turn asks for and what it forbids, clause by clause."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from stalwart_agents.language.actions import action_of, refined, related, stem
@@ -150,23 +151,30 @@ class _Reader:
     def withhold(self, remarks: list[Remark], words: list[Word]) -> None:
         """Rule out what the remarks speak of.
 
-        One that may be a complaint counts only beside a request for something else: in "Bob can't see it, so share
-        it with him" it does not.
+        One that may be a complaint counts only beside a request for something else. It does not in "Bob can't see it,
+        so share it with him", nor in "send it again, Bob can't see it".
         """
+        plans = self.language.plans
         asked = [word for word in words if (own := self.settings[word.start]).kinds and not own.excluded]
         names_another = any(word.is_value for word in asked)
-        pointed = max((word.start for word in asked if word.text in self.language.plans["them"]), default=-1)
+        pointed = max((word.start for word in asked if word.text in plans["them"]), default=-1)
+        again = any((word.verb.lemma if word.verb else word.text) in plans["again"] for word in asked)
+        # "Send it again to Ann" is for someone else all the same.
+        repeats = again and not any("place" in word.roles and after.is_value for word, after in pairwise(asked))
         for saying, who in remarks:
             start = who[0].start
-            if saying.doubtful and (pointed > start or not (names_another or (asked and asked[0].start < start))):
+            for_another = names_another or (bool(asked) and asked[0].start < start)
+            if saying.doubtful and (repeats or pointed > start or not for_another):
                 continue
             kinds = None if saying.effect == "anything" else related("kinds", saying.effect)
             for word in who:
                 own = self.settings[word.start]
-                if own.excluded:
-                    self.mark([word], Setting(kinds and own.kinds and kinds | own.kinds, excluded=True, direct=True))
-                else:
+                if not own.excluded:
                     self.mark([word], Setting(kinds, excluded=True, direct=not saying.doubtful))
+                else:
+                    # It is now kept out of both; None stands for every kind.
+                    both = None if kinds is None or own.kinds is None else kinds | own.kinds
+                    self.mark([word], Setting(both, excluded=True, direct=True))
 
     def is_retraction(self, words: list[Word]) -> bool:
         """Recognise "never mind", "not yet" or "don't do that", standing alone."""
