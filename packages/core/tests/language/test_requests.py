@@ -224,6 +224,7 @@ cancel_order: I'll cancel the one for tomorrow | I'll need you to cancel it tomo
 cancel_order: Cancel it. When I confirm the address, ship the other | I'll be away tomorrow, so cancel it
 send_email: Email Kate that I'll call her tomorrow | I'd appreciate it if you could email Kate tomorrow
 send_message: Text Kate that I'll get back to her | Message Kate saying we can meet tomorrow
+cancel_order: It's not here can't you cancel it | if it's not shipped make sure you cancel it
 cancel_order: Cancel ORD-1 I'll reorder later | I'll also need you to cancel it next week
 send_money: I'd just like to pay my bill online | I will use the gift card to pay the difference
 update_flight: I'd rather change the flight to something later

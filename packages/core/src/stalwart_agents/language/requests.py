@@ -15,6 +15,7 @@ from stalwart_agents.language.syntax import (
     direct_part,
     has_our_purpose,
     head_of,
+    is_negated,
     is_order,
     names_a_thing,
     object_of,
@@ -213,11 +214,7 @@ class _Reader:
         self.retracting = self.retracting or "rethink" in roles or "retract" in roles
         self.supposing = self.supposing or ("suppose" in roles and "subject" not in before)
         opens = "opener" in roles and "me" not in before and (at == first or self.mood not in ("question", "aside"))
-        # "It's not time to cancel"
-        opens = opens and all(
-            word.roles.isdisjoint(("not", "against", "denial")) for word in words[max(at - 2, 0) : at]
-        )
-        if opens or ("please" in roles and not (self.mood == "against" and before)):
+        if (opens and not is_negated(words, at)) or ("please" in roles and not (self.mood == "against" and before)):
             self.mood = "plain"
         elif "except" in roles and self.mood == "against" and self.setting.kinds:
             # "Don't delete anything except B" asks for B to be deleted.

@@ -81,6 +81,13 @@ def is_order(clause: Clause, at: int, first: int, mood: str, language: Language,
     return has_object and any(each.is_value or each.verb or each.roles - _IN_SUBJECT for each in before)
 
 
+def is_negated(words: list[Word], at: int) -> bool:
+    """Say whether a negative bears on an opener: in "I never remember to", but not in "it's not here can't you"."""
+    takes_to = words[at].text.endswith(" to") or any("to" in word.roles for word in words[at + 1 : at + 2])
+    before = words[max(at - 1 - takes_to, 0) : at]
+    return any(not word.roles.isdisjoint(("not", "against", "denial")) for word in before)
+
+
 def has_our_purpose(words: list[Word], at: int, language: Language) -> bool:
     """Say whether what an order is for is also ours to do: not in "send me the link to…" or "I'll log in to…"."""
     before = words[max(at - 3, 0) : at]
