@@ -129,6 +129,12 @@ def test_a_later_remark_takes_back_a_recipient_and_the_call_is_asked_about():
     assert (decision("ann@example.com"), decision("bob@example.com")) == ("allow", "confirm")
 
 
+def test_the_words_of_a_saying_in_another_order_need_no_full_reading():
+    speech = heard("Cancel B2. Later today I'll be out")
+
+    assert (speech.asked_for(CANCEL), speech.excludes_anything, speech._record) == ("asked", False, None)
+
+
 @pytest.mark.parametrize("code", ["en", "pt-BR"])
 def test_a_skim_misses_no_saying_however_it_is_typed(code):
     language, chance, excluding = get_language(code), random.Random(5), 0

@@ -25,7 +25,7 @@ class Remark(NamedTuple):
 
 def read_remarks(clauses: list[Clause], tokens: Tokens, language: Language) -> Iterator[Remark]:
     """Mark the clauses that are put off, and give the remarks that keep something out."""
-    possible = set(signs_of(language).sayings_among(runs_of(tokens.plain)))
+    possible = signs_of(language).sayings_among(runs_of(tokens.plain))
     sayings = [each for each in sayings_of(language) if each in possible]
     for at, clause in enumerate(clauses if sayings else ()):
         # The conjunction before a clause is part of some sayings.

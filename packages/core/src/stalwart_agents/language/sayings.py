@@ -5,6 +5,7 @@
 
 import re
 from functools import cache, cached_property
+from itertools import groupby
 
 from stalwart_agents.language.vocabulary import Language, listed
 
@@ -32,11 +33,21 @@ class Saying:
         fixed |= {part: f"(?!{self._any(part[1:], '$')})" for part in self._parts if part.startswith("!")}
         return re.compile("".join(fixed.get(part) or self._any(part, "$") for part in self._parts))
 
+    def may_be_in(self, text: str) -> bool:
+        """Say whether it may be in a text whose clauses and tokens are not known."""
+        # One pattern with a gap would scan the rest of the text again from each place where it starts.
+        at = 0
+        for piece in self._pieces:
+            if not (found := piece.search(text, at)):
+                return False
+            at = found.start() + 1
+        return True
+
     @cached_property
-    def in_text(self) -> re.Pattern[str]:
-        """Find wherever it may be, in a text whose clauses and tokens are not known."""
-        parts = (part for part in self._parts if part != _ONE and not part.startswith("!"))
-        return re.compile("".join(self._any(part, "") if part in self._lists else ".*?" for part in parts))
+    def _pieces(self) -> list[re.Pattern[str]]:
+        """A pattern for each run of lists with no other word between them."""
+        runs = groupby((part for part in self._parts if not part.startswith("!")), self._lists.__contains__)
+        return [re.compile("".join(self._any(part, "") for part in run)) for is_listed, run in runs if is_listed]
 
     def _any(self, name: str, end: str) -> str:
         entries = (end if entry == _END else f" {entry}(?![^ ])" for entry in listed(self._lists[name]))

@@ -4,7 +4,7 @@ They are sought among a turn's runs of letters, so that no punctuation can hide 
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from encodings.cp1252 import decoding_table
 from functools import cache, cached_property
 
@@ -118,14 +118,18 @@ class Signs:
                         self._patterns[entry] = re.compile(self._harmful(entry), re.DOTALL)
                     if self._patterns[entry].search(spelt):
                         return True
-        return any(saying.in_text.search(_NOT_A_WORD.sub(" ", plain(text))) for saying in self.sayings_among(runs))
+        sayings = self.sayings_among(runs)
+        spelt = _NOT_A_WORD.sub(" ", plain(text)) if sayings else ""
+        return any(saying.may_be_in(spelt) for saying in sayings)
 
-    def sayings_among(self, runs: Collection[bytes]) -> Iterator[Saying]:
-        """Give the sayings that a text with these runs of letters has the words for, some more than once."""
-        for run in self._sayings.keys() & runs:
-            for saying, needs in self._sayings[run]:
-                if not any(need.isdisjoint(runs) for need in needs):
-                    yield saying
+    def sayings_among(self, runs: Collection[bytes]) -> set[Saying]:
+        """Give the sayings that a text with these runs of letters has the words for."""
+        return {
+            saying
+            for run in self._sayings.keys() & runs
+            for saying, needs in self._sayings[run]
+            if not any(need.isdisjoint(runs) for need in needs)
+        }
 
     @cached_property
     def _description(self) -> re.Pattern[str]:
