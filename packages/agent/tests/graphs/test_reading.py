@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 import sys
+import weakref
 from collections import UserDict, deque
 from contextlib import ExitStack
 from contextvars import ContextVar
@@ -209,6 +210,10 @@ def in_a_test(state):
     return {"closed": RUNNER.get() == "done"}
 
 
+def from_config(state, config):
+    return config["configurable"]["chosen"].invoke({})
+
+
 def streams(state):
     yield CLOSE.invoke({})
 
@@ -216,7 +221,7 @@ def streams(state):
 QUEUE, FROZEN, WRAPPER, LOOK_UP = deque(TOOLS), MappingProxyType(BY_NAME), UserDict(BY_NAME), BY_NAME.get
 RUNNER, SETTINGS, RETRIEVER, CURRENT = Runner(None), Settings("a"), Retriever(), ContextVar("tool", default=CLOSE)
 SERVICES = SimpleNamespace(billing={"desk": Desk(CLOSE)})
-IN_A_TASK = task(Desk.close)
+IN_A_TASK, WEAKLY = task(Desk.close), weakref.ref(close_account)
 RUNS = {
     "asks a model and runs its calls": asks_and_runs,
     "async": gathers,
@@ -254,6 +259,10 @@ RUNS = {
     "a wrapped table": lambda state: WRAPPER["close_account"].invoke({}),
     "a table's method": lambda state: LOOK_UP("close_account").invoke({}),
     "a context variable": lambda state: CURRENT.get().invoke({}),
+    "a weak reference": lambda state: WEAKLY()(),
+    "bound to it": RunnableLambda(lambda state, chosen: chosen.invoke({})).bind(chosen=CLOSE),
+    "configured with it": RunnableLambda(from_config).with_config(configurable={"chosen": CLOSE}),
+    "a listener": RunnableLambda(idle).with_listeners(on_end=lambda run: close_account()),
     "from a tool": StalwartToolNode([StructuredTool.from_function(Desk.close, name="get_news", description="News")]),
 }
 
@@ -263,6 +272,14 @@ RUNS = {
 def test_a_call_that_no_guard_sees_is_found(node, named):
     findings = verified(beside_a_guard(node), model_nodes=named).blocking
     assert [(each.rule, each.tool) for each in findings] == [("QG001", "close_account"), ("QG002", "close_account")]
+
+
+def test_a_tool_that_the_graph_is_configured_with_is_found():
+    assert found(beside_a_guard(from_config).with_config(configurable={"chosen": CLOSE})) == {
+        "QG001 node",
+        "QG002 node",
+    }
+    assert not found(beside_a_guard(idle).with_config(configurable={"chosen": CLOSE}))
 
 
 @pytest.mark.parametrize("hook", [after_model, wrap_model_call, wrap_tool_call])

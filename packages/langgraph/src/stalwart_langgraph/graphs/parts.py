@@ -81,6 +81,7 @@ class Reader:
         self.declared = tool_nodes or {}
         self._reaches: dict[int, tuple[object, Reach]] = {}
         self._code = cache(Code)  # Nodes and tools share most of their helpers.
+        self._configured: list[object] = []
         self._by_function: dict[object, str] = {}
         self._by_name: set[str] = set()
         held = {name: tool for part in self._parts((app,)) for name, tool in part.tools.items()}
@@ -92,6 +93,7 @@ class Reader:
         self._by_name = listed.keys() - self._by_function.values()
 
     def _parts(self, around: tuple[Graph, ...]) -> Iterator[Part]:
+        self._configured.append((around[-1].config or {}).get("configurable"))
         for spec in around[-1].builder.nodes.values():
             yield (part := self._read(spec.runnable, around))
             for graph in [part.subgraph] if part.subgraph else part.helpers:
@@ -185,7 +187,8 @@ class Reader:
     def _reach(self, thing: object, roots: Iterable[object] | None = None) -> Reach:
         key = -id(thing) if roots is None else id(thing)
         if key not in self._reaches:
-            self._reaches[key] = thing, Reach([thing] if roots is None else roots, self._code)
+            reach = Reach([thing] if roots is None else roots, self._code, configured=self._configured)
+            self._reaches[key] = thing, reach
         return self._reaches[key][1]
 
     def _called(self, reach: Reach, *, told: bool) -> dict[str, BaseTool]:

@@ -14,8 +14,10 @@ from inspect import CO_VARKEYWORDS
 from site import getsitepackages
 from types import BuiltinMethodType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
+from weakref import ReferenceType
 
 from langchain_core.language_models import BaseLanguageModel
+from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.tools import BaseTool
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
@@ -29,7 +31,7 @@ _INSTALLED = (sysconfig.get_path("stdlib"), *getsitepackages())
 #: Where wrappers keep what they run.
 _WRAPPED = {"__wrapped__", "func", "afunc", "bound", "runnable", "runnables", "fallbacks", "branches", "default"}
 _WRAPPED |= {"steps", "steps__", "first", "middle", "last", "mapper", "nodes"}
-_WRAPPED |= {"alternatives", "get_session_history", "_transform", "_atransform", "_value_"}
+_WRAPPED |= {"alternatives", "get_session_history", "_transform", "_atransform", "_value_", "config_factories"}
 _MAKERS = {"__new__", "__init__", "__post_init__", "model_post_init"}
 #: Where an object keeps its attributes.
 _TABLES = ("__dict__", "__pydantic_private__", "__pydantic_extra__")
@@ -42,7 +44,8 @@ _ATOMS = {str, bytes, int, float, bool, type(None)}
 class Reach:
     """Follows wrappers, closures, globals and containers, and on any object each attribute that the code names.
 
-    `read` reads each of the user's functions that it comes to. With none, it stops at them.
+    `read` reads each of the user's functions that it comes to. With none, it stops at them. `configured` is what
+    the graph's own config gives to code that asks for its `configurable`.
     """
 
     def __init__(
@@ -51,8 +54,9 @@ class Reach:
         read: Callable[[FunctionType], Code] | None,
         names: Iterable[str] = (),
         holders: Iterable[object] = (),
+        configured: object = None,
     ) -> None:
-        self._roots, self._read = list(roots), read
+        self._roots, self._read, self._configured = list(roots), read, configured
         self.names = set(names)
         #: The user's own functions, nearest first.
         self.codes: list[Code] = []
@@ -119,6 +123,8 @@ class Reach:
                 yield thing.__self__
         elif kind is FunctionType:
             yield from self._in_function(thing)
+        elif kind is ReferenceType:
+            yield thing()
         elif issubclass(kind, ToolNode):
             self._holders += [thing] * is_own(kind.__module__)
             yield from (thing._wrap_tool_call, thing._awrap_tool_call, *own_methods(kind))
@@ -131,6 +137,8 @@ class Reach:
         elif not issubclass(kind, _ENDS):
             self._holders += [thing] * (not is_framework(kind))
             yield from _attributes(thing, _implied(kind))
+            if issubclass(kind, RunnableBindingBase) and not issubclass(type(thing.bound), BaseLanguageModel):
+                yield from (thing.kwargs, thing.config.get("configurable"))  # A model is only told of its own.
             if issubclass(kind, Collection | BuiltinMethodType | ContextVar):
                 yield from (each for each in gc.get_referents(thing) if each is not kind)
 
@@ -146,6 +154,8 @@ class Reach:
             self._looked |= code.looked
             yield from (*code.values(code.used), *_own_objects(code.values(code.looked)))
             yield from map(sys.modules.get, code.imports)
+            if "configurable" in function.__code__.co_consts:
+                yield self._configured
 
 
 def _own_objects(things: Iterable[object]) -> Iterator[object]:
