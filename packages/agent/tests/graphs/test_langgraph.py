@@ -177,6 +177,66 @@ def test_one_guard_s_order_rule_binds_the_other_nodes_and_is_the_rule_that_the_v
     )
 
 
+def read_faq() -> str:
+    """Read the answers to common questions."""
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_guard_holds_a_rule_only_for_the_tools_that_its_globs_find_there(order):
+    rules = [{"action": "close_account", "not_after": ["read_*"]}]
+    nodes = {"mail": read_inbox, "desk": read_faq}.items()
+    builder = StateGraph(MessagesState)
+    for name, read in list(nodes)[::order]:
+        builder.add_node(name, StalwartToolNode([read, close_account], rules=rules))
+    app = builder.add_edge(START, "mail").add_edge("mail", "desk").compile()
+
+    assert verified(app) == {"QG004 desk close_account", "QG004 mail close_account"}
+
+
+def test_a_guard_does_not_hold_a_given_rule_about_a_tool_that_it_does_not_know():
+    rules = [{"action": "close_account", "not_after": ["*_order", "read_*"]}]
+    desk = StalwartToolNode([get_order, read_faq, close_account], rules=rules)
+    app = chain(mail=StalwartToolNode([read_inbox]), desk=desk).compile()
+
+    assert verified(app) == set()
+    assert verified(app, rules) == {"QG004 desk close_account"}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_rule_that_guards_share_binds_the_tools_of_each(order):
+    rules = [{"kind": "write", "requires": ["signed_in"]}]
+    shared = [("a", [close_account]), ("b", [refund_card]), ("both", [close_account, refund_card])][::order]
+    nodes = {name: StalwartToolNode(tools, rules=rules) for name, tools in shared}
+    assert verify_graph(export_graph(chain(**nodes).compile())).findings == ()
+
+    app = chain(**nodes, spare=StalwartToolNode([close_account, refund_card])).compile()
+    assert verified(app) == {"QG005 spare close_account", "QG005 spare refund_card"}
+
+
+def test_a_rule_is_another_where_its_fact_its_mark_or_a_tool_s_kind_differs():
+    tools = [get_order, read_inbox, close_account]
+
+    def findings(held, given, **options):
+        app = loop(StalwartToolNode(tools, rules=held, **options)).compile()
+        graph = export_graph(app, model_nodes=["agent"])
+        return {f"{each.rule} {each.tool}" for each in verify_graph(graph, catalogue=tools, rules=given).findings}
+
+    def capped(source):
+        rule = {"action": "close_account", "never": True, "unless": "fee <= cap"}
+        return {"facts": {"cap": {"from": source}}, "rules": [rule]}
+
+    def marked(source):
+        return [{"action": source, "marks": "seen"}, {"action": "close_account", "not_after": [{"mark": "seen"}]}]
+
+    assert findings(capped("get_order"), capped("get_order")) == set()
+    assert findings(capped("read_inbox"), capped("get_order")) == {"QG005 close_account"}
+    assert findings(marked("get_order"), marked("get_order")) == set()
+    assert findings(marked("read_inbox"), marked("get_order")) == {"QG004 close_account"}
+    writes = [{"kind": "write", "requires": ["signed_in"]}]
+    assert findings(writes, writes) == set()
+    assert findings(writes, writes, tool_kinds={"close_account": "read"}) == {"QG005 close_account"}
+
+
 def test_only_a_node_that_must_succeed_satisfies_an_order_rule_even_from_a_parallel_branch():
     def joined(first, join):
         builder = StateGraph(MessagesState).add_node("check", first).add_node("other", model)

@@ -18,7 +18,6 @@ from stalwart_agents.guardrails.guardrail import Guardrail
 from stalwart_agents.guardrails.sentence import call_phrase, question
 from stalwart_agents.guardrails.verdict import CallStopped, Verdict
 from stalwart_agents.rules.outline import outline
-from stalwart_agents.rules.policy import digest_of
 from stalwart_agents.rules.saved import RuleSource, load_sheet
 from stalwart_agents.values import Json, NotJsonError, canonical, exact
 
@@ -31,7 +30,6 @@ __all__ = [
     "canonical",
     "check",
     "did_you_mean",
-    "digest_of",
     "hearsay",
     "invoke",
     "load_sheet",

@@ -10,10 +10,10 @@ from langchain_core.tools import BaseTool
 from langgraph.graph import END, START
 
 from stalwart_agents import Catalogue, Guardrail, UsageError
-from stalwart_agents.guardrails.adapting import StrPath, did_you_mean, outline
+from stalwart_agents.guardrails.adapting import StrPath, did_you_mean
 from stalwart_langgraph.failed_runs import AtomicGraph
 from stalwart_langgraph.graphs.code import ANY
-from stalwart_langgraph.graphs.guards import describe_guard, enforces
+from stalwart_langgraph.graphs.guards import describe_guard, describe_rules, enforces
 from stalwart_langgraph.graphs.parts import Graph, Part, Reader, ToolNodes, code_of, names_of, shares_messages
 
 logger = logging.getLogger("stalwart_agents")
@@ -61,8 +61,10 @@ def export_graph(
     export.check_names()
     if given is None and tool_kinds is not None:
         given = Catalogue(list(export.tools.values()), tool_kinds)
-    rails = export.rails
-    rules = {rule["id"]: rule for rail in rails for rule in outline(rail.policy)}
+    rules, held = describe_rules(export.rails)
+    guards = [
+        describe_guard(rail, id, held[rail], export.runnable) for rail, id in export.rails.items() if enforces(rail)
+    ]
     assumptions = [_DESTINATIONS, *([_MODELS + ", ".join(export.guessed) + "."] if export.guessed else [])]
     assumptions += [f"`{name}` always waits for a person's yes." for name in export.named["approval_nodes"]]
     assumptions += [f"`{name}` runs no tools but those that `tool_nodes` lists." for name in reader.declared]
@@ -74,8 +76,8 @@ def export_graph(
         "nodes": export.nodes,
         "edges": export.edges,
         "tools": list(export.describe_tools(given)),
-        "guards": [describe_guard(rail, name, export.runnable) for rail, name in rails.items() if enforces(rail)],
-        "rules": list(rules.values()),
+        "guards": guards,
+        "rules": rules,
         **({"runs": "atomic"} if isinstance(app, AtomicGraph) else {}),
         "assumptions": assumptions,
     }

@@ -1,5 +1,7 @@
 """Adds what a catalogue and a rulebook say to a graph's own description."""
 
+from collections import defaultdict
+
 from msgspec import convert
 from msgspec.structs import replace
 
@@ -35,6 +37,15 @@ def _looks_untrusted(tool: Listed) -> bool:
 
 
 def with_policy(graph: Graph, policy: Policy) -> Graph:
-    """Hold the graph to a rulebook as well as to its own rules."""
-    rules = {rule.id: rule for rule in (*graph.rules, *convert(list(outline(policy)), list[Rule]))}
-    return replace(graph, rules=tuple(rules.values()))
+    """Hold the graph to a rulebook as well as to its own rules. A guard holds a rule only for the tools that it did."""
+    rules, ids = list(graph.rules), {rule.id for rule in graph.rules}
+    bound: dict[str, set[str]] = defaultdict(set)
+    for rule in graph.rules:
+        bound[rule.id.partition("-")[0]].update(rule.tools)  # An export numbers the parts of one rule.
+    for rule in convert(list(outline(policy)), list[Rule]):
+        rest = tuple(tool for tool in rule.tools if tool not in bound[rule.id])
+        bound[rule.id].update(rest)
+        if rest or rule.id not in ids:
+            ids.add(id := f"{rule.id}-{len(rules) + 1}" if rule.id in ids else rule.id)
+            rules.append(replace(rule, id=id, tools=rest))
+    return replace(graph, rules=tuple(rules))
