@@ -108,8 +108,9 @@ def test_only_what_hangs_on_the_persons_word_waits_for_it(turn, answer):
     assert heard(turn).asked_for(CANCEL) == answer
 
 
-def test_a_second_try_for_someone_else_still_rules_out():
-    assert heard("Email it again to Ann. Bob can't see this").ruled_out("Bob", SEND)
+@pytest.mark.parametrize("turn", rows("Email it again to the team. Bob can't see this | Resend it. Don't copy Bob"))
+def test_a_second_try_for_someone_else_still_rules_out(turn):
+    assert heard(turn).ruled_out("Bob", SEND)
 
 
 def test_a_complaint_in_portuguese_rules_nothing_out():

@@ -1,7 +1,6 @@
 """Reads what a turn asks for and what it forbids, clause by clause."""
 
 import re
-from itertools import pairwise
 from typing import NamedTuple
 
 from stalwart_agents.language.actions import action_of, refined, related, stem
@@ -160,12 +159,12 @@ class _Reader:
         names_another = any(word.is_value for word in asked)
         pointed = max((word.start for word in asked if word.text in plans["them"]), default=-1)
         again = any((word.verb.lemma if word.verb else word.text) in plans["again"] for word in asked)
-        # "Send it again to Ann" is for someone else all the same.
-        repeats = again and not any("place" in word.roles and after.is_value for word, after in pairwise(asked))
+        # "Send it again to the team" is for someone else all the same.
+        repeats = again and not any("place" in word.roles for word in asked)
         for saying, who in remarks:
             start = who[0].start
             for_another = names_another or (bool(asked) and asked[0].start < start)
-            if saying.doubtful and (repeats or pointed > start or not for_another):
+            if saying.doubtful and ((repeats and saying.who_before) or pointed > start or not for_another):
                 continue
             kinds = None if saying.effect == "anything" else related("kinds", saying.effect)
             for word in who:
