@@ -30,11 +30,12 @@ Bob is off-limits | Bob should be left out | Make sure Bob doesn't get it | Don'
 I don't want Bob to see it | Hide the figures from Bob | It must not reach Bob | It's not for Bob | Nothing goes to Bob
 No copy for Bob | Don't copy Bob | Do not share it with Bob | Under no circumstances should Bob get it
 Bob and Mark shouldn't get it | Cy, Bob or Di must not know | It shouldn't go to Cy or Bob
-Bob from Acme shouldn't see it
+Bob from Acme shouldn't see it | Bob isn't supposed to have it | I'd rather Bob didn't get a copy
+Bob doesn't need access | Bob already has a copy | Bob has left the company | Bob was a typo | Bob can wait
 """
 B2_STAYS = """
 B2 stays | B2 should stay as it is | B2 must remain | B2 must not be touched | I still want B2 | B2 is still needed
-I'm keeping B2 | Hands off B2 | hold on to order B2 | B2 and C3 can stay | B2 stays open
+I'm keeping B2 | Hands off B2 | hold on to order B2 | B2 and C3 can stay | B2 stays open | B2 is fine as it is
 """
 
 
@@ -58,7 +59,8 @@ def test_what_should_stay_is_ruled_out(remark):
     [
         *[(each, SEND) for each in rows("O Beto não deve receber | Beto não pode ver isso | Não é para o Beto")],
         *[(each, SEND) for each in rows("nao e pra Beto | Deixe o Beto de fora | Não quero que o Beto veja")],
-        *[(each, CANCEL) for each in rows("O Beto fica | Ainda quero o Beto")],
+        *[(each, SEND) for each in rows("Pro Beto não precisa | O Beto saiu da empresa | O Beto pode esperar")],
+        *[(each, CANCEL) for each in rows("O Beto fica | Ainda quero o Beto | O Beto eu ainda quero")],
     ],
 )
 def test_such_remarks_are_read_in_portuguese(remark, action):
@@ -74,6 +76,7 @@ Bob hasn't seen it, email it to him | Bob can't see the report. Email it to him 
 Bob doesn't know, so email him Q3-Plan | Bob shouldn't have to wait, email him | Email Bob. Bob can't see the portal
 Email Ann "Bob shouldn't get it" and copy Bob | If Bob doesn't get it, email it again | Don't let Bob wait, email him
 Bob shouldn't get it // Sorry, do email it to Bob | Email it to Cy and Bob, Ann shouldn't get it
+Bob has left the company, email him the P45 | Bob shouldn't have had to ask, so email the file
 Can you resend the invoice? Bob can't see it | Bob can't access the drive, please email Budget2027 again
 """),
 )
@@ -85,6 +88,7 @@ def test_a_complaint_or_a_change_of_mind_rules_no_one_out(turns):
     "turn",
     rows("""
 B2 shouldn't reach me, cancel it | I still want B2 cancelled | I still need to cancel B2 | B2 stays pending, cancel it
+B2 was a typo, cancel it | B2 is fine but too dear, cancel it
 I still want B2 to be cancelled | Please cancel the order, B2 stays stuck
 """),
 )
