@@ -31,13 +31,19 @@ def read_remarks(clauses: list[Clause], tokens: Tokens, language: Language) -> I
         # The conjunction before a clause is part of some sayings.
         start = clauses[at - 1].words[-1].end if at else 0
         places, text = _spelt(clause, start, tokens)
+        link = _next_link(clauses, at, tokens)
         for saying in sayings:
-            if not (found := saying.in_clause.search(text)):
+            found = saying.in_clause.search(text)
+            if saying.effect == "putting_off":
+                if found := found or saying.in_clause.search(text + link):
+                    clause.put_off = min(places[found.start()], clause.put_off)
+                    if link:
+                        clauses[at + 1].put_off = 0  # "I'll let you know when you can close it"
+                continue
+            if not found:
                 continue
             first, last = places[found.start()], places[found.end() - 1]
-            if saying.effect == "putting_off":
-                clause.put_off = min(first, clause.put_off)
-            elif saying.effect == "awaiting":
+            if saying.effect == "awaiting":
                 for each in _awaiting(clauses, at, last, tokens, language):
                     each.put_off = 0
             elif clause.link == "if" or clause.is_question:
@@ -57,6 +63,14 @@ def _spelt(clause: Clause, start: int, tokens: Tokens) -> tuple[list[int], str]:
     span = range(start, clause.words[-1].end)
     texts = [" _" if at in quoted else f" {tokens.plain[at]}" for at in span]
     return [at for at, text in zip(span, texts, strict=True) for _ in text], "".join(texts)
+
+
+def _next_link(clauses: list[Clause], at: int, tokens: Tokens) -> str:
+    """Spell the "when" or the like that ties the next clause on to this one, with no punctuation between."""
+    if at + 1 == len(clauses) or clauses[at + 1].link != "if":
+        return ""
+    end, start = clauses[at].words[-1].end, clauses[at + 1].words[0].start
+    return "" if tokens.gaps[end].strip(" ") else "".join(f" {each}" for each in tokens.plain[end:start])
 
 
 def _awaiting(clauses: list[Clause], at: int, last: int, tokens: Tokens, language: Language) -> Iterator[Clause]:
