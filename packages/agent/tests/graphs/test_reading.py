@@ -328,6 +328,11 @@ def make_agent():
     return create_agent(LLM, TOOLS)
 
 
+def run_it(chosen):
+    return chosen.invoke({})
+
+
+HERE = sys.modules[__name__]
 UNREAD = {
     "an agent": lambda state: create_agent(LLM, TOOLS).invoke(state),
     "a cached agent": lambda state: make_agent().invoke(state),
@@ -339,6 +344,10 @@ UNREAD = {
     "an attribute not set": Desk(None).ask,
     "a method by its name": lambda state: getattr(RUNNER, state["next"])(),
     "a global by its name": lambda state: globals()[state["next"]].invoke({}),
+    "a global, for a helper": lambda state: run_it(globals()["CLOSE"]),
+    "a loaded module's tool, for a helper": lambda state: run_it(sys.modules[__name__].CLOSE),
+    "a module's attribute, for a helper": lambda state: run_it(getattr(HERE, state["next"])),
+    "a module's table, for a helper": lambda state: run_it(vars(HERE)[state["next"]]),
     "a module by its name": lambda state: import_module(state["next"]).run(),
     "remote": RemoteGraph("desk", client=object(), sync_client=object()),
 }

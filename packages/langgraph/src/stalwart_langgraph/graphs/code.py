@@ -2,13 +2,14 @@
 
 import ast
 import linecache
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dis import Instruction, get_instructions, hasname
 from functools import cached_property, lru_cache
 from importlib.util import resolve_name
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 
 #: The last part of the id of the node from which a router of unknown ways leads to every node beside it.
 ANY = "__any__"
@@ -85,12 +86,23 @@ class Code:
         """Whether it runs code whose name, or whose text, is known only then."""
         for call in self._calls:
             match call.func:
-                case ast.Name("eval" | "exec" | "__import__" | "import_module") | ast.Attribute(attr="import_module"):
+                case ast.Name("eval" | "exec" | "globals" | "__import__" | "import_module"):
                     return True
-                case ast.Name("getattr" | "globals" | "vars" as name) if not _texts(call.args[1:2]):
-                    if any(name in names for names in self._run):
+                case ast.Attribute(attr="import_module"):
+                    return True
+                case ast.Name("getattr" | "vars" as name) if not _texts(call.args[1:2]):
+                    # What comes out of a module is code, wherever it is passed.
+                    if any(name in names for names in self._run) or any(map(self._is_module, call.args[:1])):
                         return True
-        return False
+        tables = (node for node in self._nodes if isinstance(node, ast.Attribute))
+        return any(node.attr in ("modules", "__dict__") and self._is_module(node.value) for node in tables)
+
+    def _is_module(self, node: ast.expr) -> bool:
+        """Say whether a name is that of `sys`, or of a module that may hold tools."""
+        module = self._values.get(getattr(node, "id", ""))
+        if not isinstance(module, ModuleType):
+            return False
+        return module is sys or module.__name__.partition(".")[0] not in sys.stdlib_module_names
 
     def dispatches(self, *, anyhow: bool) -> bool:
         """Say whether it hands a model's calls to something that it is given; or that it looks up `anyhow`."""
