@@ -240,3 +240,14 @@ def test_tags_of_other_meanings_are_let_be():
     source = project(tools=f"/** Tell `@sendOut` or me@undone.\n * @write\n * {tags} */ export function f() {{}}")
 
     assert source.tools[0].words == {"writes": True, "sends_out": True, "untrusted": True}
+
+
+@pytest.mark.parametrize(
+    ("above", "beside", "cure"),
+    [("", "@max 3", "`@maximum 3`"), ("", "@maxLength(4)", "`@maxLength 3`"), ("@maximum 3", "", "move it")],
+)
+def test_a_limit_that_would_be_lost_skips_the_tool(above, beside, cure):
+    source = project(tools=f"/** @write {above} */ export function f(x: {{ /** A count. {beside} */ n: number }}) {{}}")
+
+    assert source.tools == []
+    assert cure in source.skipped[0].reason

@@ -16,7 +16,7 @@ from stalwart_client.importing.source import Skipped, Source, SourceTool
 from stalwart_client.importing.typescript.algebra import NOTHING, constant
 from stalwart_client.importing.typescript.modules import SUFFIXES, Declared, Project, Scope
 from stalwart_client.importing.typescript.syntax import Doc, documented, field, is_doc, line_of, parts, value_of
-from stalwart_client.importing.typescript.types import Context, Types, admits_undefined, with_doc
+from stalwart_client.importing.typescript.types import Context, Types, admits_undefined, limits_in, with_doc
 from stalwart_verify.code.files import source_files
 
 __all__ = ["SUFFIXES", "read_typescript"]
@@ -92,6 +92,8 @@ def _words(doc: Doc) -> dict[str, Any]:
     for tag in (*sorted(tags.keys() - _FLAGS), *(odd for text in prose for odd in _ODD_TAG.findall(text))):
         if meant := [word for word in _GUARDING if SequenceMatcher(None, tag.lower(), word.lower()).ratio() > _ALIKE]:
             raise Unusable(f"its `@{tag}` is no tag as it is written: did you mean `@{meant[0]}`?")
+    if limits := limits_in(doc):
+        raise Unusable(f"its `@{limits[0]}` limits nothing there: move it to the comment of the field that it limits")
     words: dict[str, Any] = {"writes": "write" in tags} | {word: True for tag, word in _FLAGS.items() if tag in tags}
     if "undo" in tags:
         if not (named := re.match(r"(?:\{@link\s+|`)?([\w$]+)", tags["undo"])):

@@ -45,6 +45,15 @@ _VALUE_TAGS = (
     *("default", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
     *("minLength", "maxLength", "minItems", "maxItems"),
 )
+_SHORT_TAGS = {"min": "minimum", "max": "maximum"}
+_LIMITS = {*map(str.lower, _VALUE_TAGS), *_SHORT_TAGS} - {"default"}
+_CALLED_TAG = re.compile(r"(?<!\S)@(\w+)[(=:]")
+
+
+def limits_in(doc: Doc) -> list[str]:
+    """Give the tags that are meant to limit a value, even those written as `@maximum(4)`."""
+    prose = " ".join((doc.text, *(text for _, text in doc.tags)))
+    return [tag for tag in (*dict(doc.tags), *_CALLED_TAG.findall(prose.lower())) if tag in _LIMITS]
 
 
 class Context(NamedTuple):
@@ -59,6 +68,9 @@ def with_doc(schema: Schema, doc: Doc) -> Schema:
     if schema == NOTHING:
         return schema
     tags = dict(doc.tags)
+    if slip := next((tag for tag in limits_in(doc) if tag not in tags or tag in _SHORT_TAGS), None):
+        meant = _SHORT_TAGS.get(slip) or next(word for word in _VALUE_TAGS if word.lower() == slip)
+        raise Unusable(f"its `@{slip}` would limit nothing as it is written: write it as in `@{meant} 3`")
     notes: Schema = {word: tags[word] for word in _TEXT_TAGS if word in tags}
     for word in (word for word in _VALUE_TAGS if word.lower() in tags):
         try:
