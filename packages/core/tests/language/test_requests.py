@@ -200,7 +200,7 @@ send_money: I usually pay by card | I always pay the rent on time | my tenants p
 send_money: Bob has to pay the bill | Bob should pay the bill | Ann is going to pay the bill | ask Bob to pay the bill
 send_money: I want Bob to pay the bill | make Bob pay the bill | let Bob pay the bill | it's Bob's turn to pay
 send_money: I can afford to pay it | I'm too broke to pay | I'll use the payment portal to pay
-cancel_order: I'll call PayPal to cancel | I'll cancel the order myself | I'll cancel it when I get home
+cancel_order: I'll call PayPal to cancel | I'll cancel ORD-1 myself | I'll cancel it when I get home
 cancel_order: I'm going to cancel once the refund is in | I'll let you know when you can cancel it
 cancel_order: I'll call back to cancel | I'll use the app to cancel | I'm going to log in to cancel it
 cancel_order: I'll get back to you to cancel | I'll cancel the order tomorrow | we can cancel later
@@ -228,6 +228,8 @@ send_message: Text Kate that I'll get back to her | Message Kate saying we can m
 cancel_order: It's not here can't you cancel it | if it's not shipped make sure you cancel it
 cancel_order: Cancel ORD-1 I'll reorder later | I'll also need you to cancel it next week
 send_money: I'd just like to pay my bill online | I will use the gift card to pay the difference
+cancel_order: I can see an error when I pay please cancel it
+add_user: add both myself and Bob
 book_taxi: I'll need a taxi when I land | I'd also like to book a taxi once we arrive
 send_email: email myself the receipt | Email Kate that I'll call when I get back
 update_flight: I'd rather change the flight to something later

@@ -76,6 +76,7 @@ Bob hasn't seen it, email it to him | Bob can't see the report. Email it to him 
 Bob doesn't know, so email him Q3-Plan | Bob shouldn't have to wait, email him | Email Bob. Bob can't see the portal
 Email Ann "Bob shouldn't get it" and copy Bob | If Bob doesn't get it, email it again | Don't let Bob wait, email him
 Bob shouldn't get it // Sorry, do email it to Bob | Email it to Cy and Bob, Ann shouldn't get it
+Bob already has access, just email him the link | Please send a new link, the one for Bob has expired
 Bob has left the company, email him the P45 | Bob shouldn't have had to ask, so email the file
 Can you resend the invoice? Bob can't see it | Bob can't access the drive, please email Budget2027 again
 """),
@@ -88,6 +89,7 @@ def test_a_complaint_or_a_change_of_mind_rules_no_one_out(turns):
     "turn",
     rows("""
 B2 shouldn't reach me, cancel it | I still want B2 cancelled | I still need to cancel B2 | B2 stays pending, cancel it
+Cancel A1. B2 is ok to cancel too | Cancel the order, yes B2 is correct
 B2 was a typo, cancel it | B2 is fine but too dear, cancel it
 I still want B2 to be cancelled | Please cancel the order, B2 stays stuck
 """),
@@ -120,6 +122,11 @@ def test_a_second_try_for_someone_else_still_rules_out(turn):
 def test_a_complaint_in_portuguese_rules_nothing_out():
     assert not heard("Cancela a reserva, o Ibis fica muito longe", "pt").ruled_out("Ibis", CANCEL)
     assert not heard("O Caio não pode ver o anexo, reenvia o NF-12", "pt").ruled_out("Caio", SEND)
+
+
+def test_a_wrong_address_is_ruled_out_and_an_order_of_the_wrong_size_is_not():
+    assert heard("a@old.io is the wrong address, send it to a@new.io").ruled_out("a@old.io", SEND)
+    assert not heard("B2 is the wrong size, please refund $30").ruled_out("B2", action_of("issue_refund", ""))
 
 
 def test_a_later_remark_takes_back_a_recipient_and_the_call_is_asked_about():

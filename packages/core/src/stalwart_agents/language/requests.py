@@ -9,7 +9,6 @@ from stalwart_agents.language.meaning import MONEY, NOTHING, TRAITS, meant, noun
 from stalwart_agents.language.numbers import Amount
 from stalwart_agents.language.remarks import Remark, read_remarks
 from stalwart_agents.language.syntax import (
-    OPENS_OBJECT,
     REACH,
     delegates,
     direct_part,
@@ -325,8 +324,8 @@ class _Reader:
             if self.mood == "against":
                 self.mark(span, Setting(word.kinds, excluded=True, direct=True))
         direct = direct_part(span)
-        if any("myself" in each.roles for each in direct[1:]) and not direct[0].roles.isdisjoint(OPENS_OBJECT):
-            return  # "I'll pay the bill myself"
+        if any("myself" in each.roles for each in direct[1:]) and direct[0].roles.isdisjoint(("filler", "myself")):
+            return  # "I'll pay the bill myself", but not "add just myself"
         kinds = verb_kinds(language, word.verb.lemma, [each.text for each in words[at + 1 : at + 7]], len(direct))
         passes_on = "tell" in kinds
         if passes_on and any("me" in each.roles for each in words[max(at - 1, 0) : at + 2]):

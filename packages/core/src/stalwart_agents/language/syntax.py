@@ -8,7 +8,7 @@ from stalwart_agents.language.vocabulary import Language
 _NOTHING: frozenset[str] = frozenset()
 #: An object is sought this many words from its verb, which keeps an endless clause linear.
 REACH = 30
-OPENS_OBJECT = frozenset(("determiner", "pronoun"))
+_OBJECT = frozenset(("determiner", "pronoun"))
 _IN_SUBJECT = frozenset(("determiner", "indefinite", "all", "filler", "pronoun", "else"))
 
 
@@ -36,7 +36,7 @@ def is_order(clause: Clause, at: int, first: int, mood: str, language: Language,
             back < 0 and clause.link in ("or", "and") and mood == "against"
         )
     following = words[at + 1].roles if at + 1 < len(words) else _NOTHING
-    has_object = not following.isdisjoint(OPENS_OBJECT)
+    has_object = not following.isdisjoint(_OBJECT)
     if word.is_noun and at and "no" in words[at - 1].roles and not has_object:
         return False
     if back < 0:
@@ -180,9 +180,7 @@ def names_a_thing(words: list[Word], at: int, *, alone: bool) -> bool:
     if word.verb or word.roles:
         return False
     # An unknown word is a verb if it has an object.
-    return word.is_value or (
-        (placed or (alone and not rest)) and all(each.roles.isdisjoint(OPENS_OBJECT) for each in rest)
-    )
+    return word.is_value or ((placed or (alone and not rest)) and all(each.roles.isdisjoint(_OBJECT) for each in rest))
 
 
 def delegates(clause: Clause, at: int, language: Language) -> bool:
