@@ -1,5 +1,6 @@
 """Finds the sayings in a turn's clauses, and what each one bears on."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise, takewhile
 from typing import NamedTuple
@@ -23,10 +24,11 @@ class Remark(NamedTuple):
     who: list[Word]
 
 
-def read_remarks(clauses: list[Clause], tokens: Tokens, language: Language) -> Iterator[Remark]:
+def read_remarks(clauses: list[Clause], tokens: Tokens, language: Language) -> list[Remark]:
     """Mark the clauses that are put off, and give the remarks that keep something out."""
     possible = signs_of(language).sayings_among(runs_of(tokens.plain))
     sayings = [each for each in sayings_of(language) if each in possible]
+    remarks = []
     for at, clause in enumerate(clauses if sayings else ()):
         # The conjunction before a clause is part of some sayings.
         start = clauses[at - 1].words[-1].end if at else 0
@@ -34,27 +36,31 @@ def read_remarks(clauses: list[Clause], tokens: Tokens, language: Language) -> I
         link = _next_link(clauses, at, tokens)
         for saying in sayings:
             found = saying.in_clause.search(text)
-            if saying.effect == "putting_off":
-                if found := found or saying.in_clause.search(text + link):
-                    clause.put_off = min(places[found.start()], clause.put_off)
-                    if link:
-                        clauses[at + 1].put_off = 0  # "I'll let you know when you can close it"
-                continue
+            if not found and link and saying.effect == "putting_off":
+                found = saying.in_clause.search(text + link)
             if not found:
                 continue
-            first, last = places[found.start()], places[found.end() - 1]
-            if saying.effect == "awaiting":
-                for each in _awaiting(clauses, at, last, tokens, language):
+            if saying.effect == "putting_off":
+                clause.put_off = min(places[found.start()], clause.put_off)
+                if link:
+                    clauses[at + 1].put_off = 0  # "I'll let you know when you can close it"
+            elif saying.effect == "awaiting":
+                for each in _awaiting(clauses, at, places[found.end() - 1], tokens, language):
                     each.put_off = 0
-            elif clause.link == "if" or clause.is_question:
-                continue
-            elif saying.who_before:
-                yield Remark(saying, _named(clauses, at, [w for w in clause.words[::-1] if w.end <= first], -1))
-            elif saying.who_after:
-                yield Remark(saying, _named(clauses, at, [w for w in clause.words if w.start > last], 1))
-            else:
-                inside = range(places[found.start(1)], places[found.end(1) - 1] + 1)
-                yield Remark(saying, [word for word in clause.words if word.end - 1 in inside])
+            elif clause.link != "if" and not clause.is_question and (who := _who(saying, found, places, clauses, at)):
+                remarks.append(Remark(saying, who))
+    return remarks
+
+
+def _who(saying: Saying, found: re.Match[str], places: list[int], clauses: list[Clause], at: int) -> list[Word]:
+    """Give the words that stand for a saying's `WHO`: before it, after it or inside it."""
+    words = clauses[at].words
+    if saying.who_before:
+        return _named(clauses, at, [word for word in words[::-1] if word.end <= places[found.start()]], -1)
+    if saying.who_after:
+        return _named(clauses, at, [word for word in words if word.start > places[found.end() - 1]], 1)
+    inside = range(places[found.start(1)], places[found.end(1) - 1] + 1)
+    return [word for word in words if word.end - 1 in inside]
 
 
 def _spelt(clause: Clause, start: int, tokens: Tokens) -> tuple[list[int], str]:

@@ -65,7 +65,7 @@ def read_requests(tokens: Tokens, amounts: list[Amount], language: Language) -> 
     """Give a turn's requests in order, and the setting of each of its tokens."""
     reader = _Reader(language, len(tokens.raw))
     clauses = read_clauses(tokens, amounts, language)
-    remarks = [remark for remark in read_remarks(clauses, tokens, language) if remark.who]
+    remarks = read_remarks(clauses, tokens, language)
     for clause in clauses:
         reader.read(clause)
     if remarks:
