@@ -126,7 +126,7 @@ def _without_open_phrase(language: Language, words: tuple[str | None, ...]) -> t
     for at, word in enumerate(words):
         rest = list(words[at:])
         if any(len(each) > len(rest) and each[: len(rest)] == rest for each in language.phrases.get(word or "", ())):
-            return words[:at]
+            return _without_open_phrase(language, words[:at])  # The cut may have opened another.
     return words
 
 
