@@ -114,9 +114,9 @@ def test_an_ordinary_request_needs_no_full_reading(tool, turns, said, unsaid):
     assert speech._record is None
 
 
-def test_a_skim_does_not_cut_one_phrase_at_the_start_of_another():
-    turns = ["email Bob what i want is shipped"]
-    assert not list(differences(get_language("en"), action_of("send_email", ""), turns, []))
+@pytest.mark.parametrize("turn", ["email Bob what i want is shipped", "Email Bob asking is it ready"])
+def test_a_skim_tells_a_verb_from_a_noun_as_the_full_reading_does(turn):
+    assert not list(differences(get_language("en"), action_of("send_email", ""), [turn], []))
 
 
 def test_a_skim_of_the_newest_turns_forgets_no_older_one():

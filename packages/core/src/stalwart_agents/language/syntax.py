@@ -160,6 +160,8 @@ def _is_noun_here(clause: Clause, at: int) -> bool:
             break
         if "auxiliary" in word.roles or "denial" in word.roles or "happened" in word.roles:
             return True
+        if "report" in word.roles:
+            break  # "Email Bob asking is it ready"
     return False
 
 
