@@ -205,6 +205,7 @@ cancel_order: I'm going to cancel once the refund is in | I'll let you know when
 cancel_order: I'll call back to cancel | I'll use the app to cancel | I'm going to log in to cancel it
 cancel_order: I'll get back to you to cancel | I'll cancel the order tomorrow | we can cancel later
 cancel_order: I can cancel it online | I'll just cancel it later | Email Bob that I'll cancel it tomorrow
+cancel_order: I'll need to cancel it next month | let's cancel it some other time
 cancel_order: I'll tell you when to cancel | only cancel when I say so | once I confirm, cancel it
 cancel_order: send me the link to cancel | I want more time to cancel | no time to cancel | it's not time to cancel
 cancel_order: I didn't have time to cancel | I never remember to cancel

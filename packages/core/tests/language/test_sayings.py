@@ -129,6 +129,21 @@ def test_a_wrong_address_is_ruled_out_and_an_order_of_the_wrong_size_is_not():
     assert not heard("B2 is the wrong size, please refund $30").ruled_out("B2", action_of("issue_refund", ""))
 
 
+@pytest.mark.parametrize(
+    ("tool", "turn", "out"),
+    [
+        ("create_event", "Set up a call with A1. No need to invite B2", ["B2"]),
+        ("issue_refund", "Refund A1. I'm keeping B2", ["B2"]),
+        ("issue_refund", "Refund A1. B2 was already refunded", ["B2"]),
+        ("issue_refund", "B2 was already paid, so refund it", []),
+        ("pay_invoice", "Pay it with A1. Card B2 has expired", ["B2"]),
+        ("cancel_booking", "Cancel all my B2 stays", []),
+    ],
+)
+def test_a_remark_bears_on_the_actions_that_it_is_about(tool, turn, out):
+    assert [value for value in ("A1", "B2") if heard(turn).ruled_out(value, action_of(tool, ""))] == out
+
+
 def test_a_later_remark_takes_back_a_recipient_and_the_call_is_asked_about():
     def send_email(to: str): ...
 

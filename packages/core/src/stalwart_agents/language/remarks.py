@@ -106,7 +106,10 @@ def _named(clauses: list[Clause], at: int, words: list[Word], step: int) -> list
     named += takewhile(_is_in_name, words[len(named) : REACH])
     if len(named) < len(words):
         after = words[len(named)]
-        return [] if step > 0 and (after.verb or "be" in after.roles) else named  # "I still want B cancelled"
+        if step > 0:
+            return [] if after.verb or "be" in after.roles else named  # "I still want B cancelled"
+        is_object = after.verb and not after.roles and named and "determiner" in named[-1].roles
+        return [] if is_object else named  # "Cancel my hotel stays"
     for other in range(at + step, max(min(at + step * REACH, len(clauses)), -1), step):
         link = clauses[max(other, other - step)].link
         # In "email Cy and Ann, Bob shouldn't get it", Ann ends another list.

@@ -416,7 +416,9 @@ class _Reader:
         if not guess:
             self.bare = not span
         if not (guess and wanted):
-            self.setting = Setting(kinds, excluded=not wanted, direct=not wanted)
+            # Whoever is not to be invited is also left off an event that is being made.
+            wider = related("kinds", "making") if "invite" in kinds and not wanted else NOTHING
+            self.setting = Setting(kinds | wider, excluded=not wanted, direct=not wanted)
         self.requests += (Request(kind, sorts, wanted, partial, rest) for kind in sorted(kinds))
 
 
