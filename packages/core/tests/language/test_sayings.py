@@ -7,6 +7,7 @@ import pytest
 from stalwart_agents import Guardrail
 from stalwart_agents.language import Speech, action_of, get_language
 from stalwart_agents.language.record import Record
+from stalwart_agents.language.signs import signs_of
 from stalwart_agents.language.vocabulary import listed
 
 SEND, CANCEL = action_of("send_email", ""), action_of("cancel_order", "")
@@ -142,6 +143,12 @@ def test_a_wrong_address_is_ruled_out_and_an_order_of_the_wrong_size_is_not():
 )
 def test_a_remark_bears_on_the_actions_that_it_is_about(tool, turn, out):
     assert [value for value in ("A1", "B2") if heard(turn).ruled_out(value, action_of(tool, ""))] == out
+
+
+def test_everyday_words_send_no_turn_for_a_closer_look():
+    everyday = b"a an the i you it is was to for of on my can could would please need want like get email account order"
+
+    assert not signs_of(get_language("en")).alerts.intersection(everyday.split())
 
 
 def test_a_later_remark_takes_back_a_recipient_and_the_call_is_asked_about():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from stalwart_agents.language.clauses import Clause, Word, ends_sentence
 from stalwart_agents.language.sayings import Saying, sayings_of
-from stalwart_agents.language.signs import runs_of, signs_of
+from stalwart_agents.language.signs import runs_in, signs_of
 from stalwart_agents.language.syntax import REACH, direct_part
 from stalwart_agents.language.tokens import Tokens
 from stalwart_agents.language.vocabulary import Language
@@ -26,7 +26,7 @@ class Remark(NamedTuple):
 
 def read_remarks(clauses: list[Clause], tokens: Tokens, language: Language) -> list[Remark]:
     """Mark the clauses that are put off, and give the remarks that keep something out."""
-    possible = signs_of(language).sayings_among(runs_of(tokens.plain))
+    possible = signs_of(language).sayings_among(runs_in(" ".join(tokens.plain)))
     sayings = [each for each in sayings_of(language) if each in possible]
     remarks = []
     for at, clause in enumerate(clauses if sayings else ()):

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterable
 from encodings.cp1252 import decoding_table
 from functools import cache, cached_property
+from typing import TypeAlias
 
 from stalwart_agents.language import lazy
 from stalwart_agents.language.sayings import Saying, sayings_of
@@ -21,6 +22,8 @@ _PLAIN = unaccented(decoding_table.lower().replace("é", "\1")).replace("\1", "�
 _INNER_ACUTE = re.compile(r"é(?:(?=\w)|(?<=\w.))")
 _NOT_A_WORD = lazy.pattern(r"(?:(?!\b['-]\b)[\W_])+")
 _NEGATIVE = frozenset(("against", "not", "no", "denial", "except", "instead_of", "retract", "but", "suppose"))
+#: By a run of letters: a phrase that has it, a saying that needs that phrase or its like, and its other lists.
+_Index: TypeAlias = dict[bytes, list[tuple[str, Saying, list[list[str]]]]]
 
 
 def plain(text: str) -> str:
@@ -32,12 +35,22 @@ def plain(text: str) -> str:
 
 def runs_of(entries: Iterable[str]) -> frozenset[bytes]:
     """Give every run of letters in these words and phrases."""
-    return frozenset(" ".join(entries).encode("cp1252", "replace").translate(LETTERS).split())
+    return frozenset(runs_in(" ".join(entries)))
+
+
+def runs_in(text: str) -> list[bytes]:
+    """Give a text's runs of letters, in order."""
+    return text.encode("cp1252", "replace").translate(LETTERS).split()
+
+
+def _spaced(runs: list[bytes]) -> str:
+    """Join runs as text, which is searched several times as fast as bytes."""
+    return f" {b' '.join(runs).decode('latin-1')} "
 
 
 def _telling(entries: Collection[str]) -> dict[str, bytes]:
     """Give, for each word or phrase, a run of letters that it cannot be typed without; as few runs as will do."""
-    spelt = {entry: entry.encode("cp1252").translate(LETTERS).split() for entry in entries}
+    spelt = {entry: runs_in(entry) for entry in entries}
     words = {runs[-1] for entry, runs in spelt.items() if len(runs) == 1 or entry.endswith("n't")}
     return {entry: max(runs[::-1], key=lambda run: (run in words, len(run))) for entry, runs in spelt.items()}
 
@@ -76,11 +89,7 @@ class Signs:
         self.myself = self.with_role("myself")
         #: Any of these in a turn calls for a closer look.
         self.figure_alerts = self.before | self.after
-        self._sayings: dict[bytes, list[tuple[Saying, list[frozenset[bytes]]]]] = {}
-        for saying in sayings_of(language):
-            first, *rest = map(self.telling, saying.needs)
-            for run in first:
-                self._sayings.setdefault(run, []).append((saying, rest))
+        self._sayings = _index(language, self._negative)
         self.alerts = self.figure_alerts.union(self._negative, self._sayings)
         self._patterns: dict[str, re.Pattern[str]] = {}
 
@@ -122,13 +131,14 @@ class Signs:
         spelt = _NOT_A_WORD.sub(" ", plain(text)) if sayings else ""
         return any(saying.may_be_in(spelt) for saying in sayings)
 
-    def sayings_among(self, runs: Collection[bytes]) -> set[Saying]:
-        """Give the sayings that a text with these runs of letters has the words for."""
+    def sayings_among(self, runs: list[bytes]) -> set[Saying]:
+        """Give the sayings that a text with these runs of letters has the phrases for."""
+        has = _spaced(runs).__contains__
         return {
             saying
             for run in self._sayings.keys() & runs
-            for saying, needs in self._sayings[run]
-            if not any(need.isdisjoint(runs) for need in needs)
+            for phrase, saying, needs in self._sayings[run]
+            if has(phrase) and all(any(map(has, need)) for need in needs)
         }
 
     @cached_property
@@ -158,6 +168,36 @@ class Signs:
             articles = set(self.with_role("determiner")).difference(self.with_role("pronoun", "filler", "padding"))
             return rf"{word}(?! {any_of(articles)} )"  # "Stop the server."
         return word
+
+
+def _index(language: Language, alerting: Collection[bytes]) -> _Index:
+    """File each saying under the rarest words that it needs, so that an ordinary turn meets none of them.
+
+    A word that is `alerting` anyway counts as rare.
+    """
+
+    @cache
+    def frequency(run: bytes) -> int:
+        word = run.decode("cp1252")
+        if run in alerting:
+            return 0
+        if len(word) < 3 or word in language.roles:
+            return 2
+        return int(word in language.sorts or word in language.verbs)
+
+    @cache
+    def rarest(entries: tuple[str, ...]) -> dict[str, bytes]:
+        spelt = map(runs_in, entries)
+        return {_spaced(runs): min(runs[::-1], key=lambda run: (frequency(run), -len(run))) for runs in spelt}
+
+    index: _Index = {}
+    for saying in sayings_of(language):
+        lists = (rarest(tuple(need)) for need in saying.needs)
+        first, *rest = sorted(lists, key=lambda each: sum(map(frequency, each.values())) / len(each))
+        needs = [list(each) for each in rest]
+        for phrase, run in first.items():
+            index.setdefault(run, []).append((phrase, saying, needs))
+    return index
 
 
 def _all(table: dict[str, str]) -> list[str]:
