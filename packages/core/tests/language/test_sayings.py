@@ -115,6 +115,54 @@ def test_only_what_hangs_on_the_persons_word_waits_for_it(turn, answer):
     assert heard(turn).asked_for(CANCEL) == answer
 
 
+@pytest.mark.parametrize("word", rows("go | Go ahead. | OK, do it now! | yes, please proceed | hello // confirmed"))
+@pytest.mark.parametrize(
+    "held", rows("Cancel A1 when I say so | Once I confirm, cancel A1 | Ship B2, and when I confirm, cancel A1")
+)
+def test_the_persons_word_releases_what_waited_for_it(held, word):
+    assert heard(f"{held} // {word}").asked_for(CANCEL) == "asked"
+
+
+@pytest.mark.parametrize(
+    "after",
+    rows("""
+yes | ok thanks | go ahead? | don't go ahead | no, go | maybe go ahead | do it later | Bob said go ahead
+never mind // go ahead | don't cancel it // go ahead | email Ann // go ahead | go ahead // never mind
+email Ann when I say so // go ahead | go ahead // don't cancel it // go ahead
+"""),
+)
+def test_nothing_less_than_the_word_for_it_releases_a_request(after):
+    assert heard(f"Cancel A1 when I say so // {after}").asked_for(CANCEL) != "asked"
+
+
+@pytest.mark.parametrize(
+    "turn",
+    rows("""
+I'll cancel A1 tomorrow | Cancel A1 when I say so. Actually, never mind | Bob wants to cancel A1 when I say so
+When I cancel A1 it shows an error | Should I cancel A1 once I confirm?
+"""),
+)
+def test_a_go_ahead_releases_only_what_was_asked_for(turn):
+    assert heard(f"{turn} // go ahead").asked_for(CANCEL) != "asked"
+
+
+@pytest.mark.parametrize(
+    "turns",
+    rows("""
+Cancel all except B2 when I say so | When I confirm, cancel A1, not B2 | Cancel A1 instead of B2 when I say so
+Cancel A1 and keep B2 when I say so | When I confirm, cancel everything but B2 | Cancel A1 when I say so // B2 stays
+"""),
+)
+def test_a_released_request_keeps_its_exceptions(turns):
+    assert heard(f"{turns} // go ahead").ruled_out("B2", CANCEL)
+
+
+def test_the_word_is_heard_in_portuguese():
+    turns = ["Cancele o A1 quando eu confirmar", "Cancele o A1 quando eu confirmar // Sim, pode seguir, por favor"]
+
+    assert [heard(each, "pt").asked_for(CANCEL) for each in turns] == ["silent", "asked"]
+
+
 @pytest.mark.parametrize("turn", rows("Email it again to the team. Bob can't see this | Resend it. Don't copy Bob"))
 def test_a_second_try_for_someone_else_still_rules_out(turn):
     assert heard(turn).ruled_out("Bob", SEND)

@@ -56,6 +56,8 @@ class Clause:
     in_list: bool = False
     #: The token from which it speaks of what is to be done some other time.
     put_off: float = inf
+    #: Whether what it asks for waits on the person's word: "cancel it" in "cancel it when I say so".
+    awaits: bool = False
 
     @property
     def is_fragment(self) -> bool:

@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 from stalwart_agents.language.actions import Action
 from stalwart_agents.language.dates import Both, spellings
 from stalwart_agents.language.reading import MAX_TURN, PLAIN_NUMBER, Reading, phrase_key, read, typed
-from stalwart_agents.language.requests import DELEGATION, RETRACTION, Request, Setting
+from stalwart_agents.language.requests import DELEGATION, GO_AHEAD, RETRACTION, Request, Setting
 from stalwart_agents.language.skim import Value
 from stalwart_agents.language.tokens import Tokens, composed, key, tokenise
 from stalwart_agents.language.vocabulary import Language
@@ -45,6 +45,8 @@ class Record:
         self._clock = 0
         self._excludes = False
         self._latest: list[Request] = []
+        #: The requests that wait for the person's word.
+        self._held: list[Request] = []
         self._answers: dict[Action, Answer] = {}
 
     def _unread(self, index: str, count: int | None = None) -> Iterator[tuple[int, Reading]]:
@@ -62,13 +64,18 @@ class Record:
             self._add(requests, turn + 1)
 
     def _add(self, requests: list[Request], turn: int) -> None:
+        if requests and requests[0] is GO_AHEAD:
+            requests = self._held + requests[1:]
+        # After any other request, a go-ahead could be meant for that one.
+        if any(request.held or not (request.wanted and request.kind.startswith("~")) for request in requests):
+            self._held = [request._replace(held=False) for request in requests if request.held]
         asked: list[Request] = []
         for request in requests:
             if request is RETRACTION:
                 for earlier in asked or self._latest:
                     self._note(earlier._replace(wanted=False), turn)
                 asked, self._latest = [], []
-            else:
+            elif not request.held:
                 self._note(request, turn)
                 if request.wanted and not request.kind.startswith("~"):
                     asked.append(request)

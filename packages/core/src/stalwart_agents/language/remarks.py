@@ -45,11 +45,19 @@ def read_remarks(clauses: list[Clause], tokens: Tokens, language: Language) -> l
                 if link:
                     clauses[at + 1].put_off = 0  # "I'll let you know when you can close it"
             elif saying.effect == "awaiting":
+                clause.put_off = 0
                 for each in _awaiting(clauses, at, places[found.end() - 1], tokens, language):
-                    each.put_off = 0
+                    each.awaits = True
             elif clause.link != "if" and not clause.is_question and (who := _who(saying, found, places, clauses, at)):
                 remarks.append(Remark(saying, who))
     return remarks
+
+
+def gives_the_word(tokens: Tokens, language: Language) -> bool:
+    """Say whether a turn is wholly a go-ahead. A bare "yes" is none: it could answer any question."""
+    if len(tokens.plain) > REACH or "?" in "".join(tokens.gaps):
+        return False
+    return " ".join(each for each in tokens.plain if each not in language.plans["assent"]) in language.plans["go"]
 
 
 def _who(saying: Saying, found: re.Match[str], places: list[int], clauses: list[Clause], at: int) -> list[Word]:
@@ -82,7 +90,6 @@ def _next_link(clauses: list[Clause], at: int, tokens: Tokens) -> str:
 def _awaiting(clauses: list[Clause], at: int, last: int, tokens: Tokens, language: Language) -> Iterator[Clause]:
     """Give the clauses that wait on a condition, such as "when I say so", whose verb is the token `last`."""
     clause = clauses[at]
-    yield clause
     # "When I confirm the order it shows an error" has its own ending, and holds up nothing across a comma.
     rest = pairwise(direct_part([word for word in clause.words if word.start > last]))
     is_told = any(not word.roles and not after.roles.isdisjoint(_OPENS_CLAUSE) for word, after in rest)

@@ -7,7 +7,7 @@ from stalwart_agents.language.actions import action_of, refined, related, stem
 from stalwart_agents.language.clauses import Clause, Word, read_clauses
 from stalwart_agents.language.meaning import MONEY, NOTHING, TRAITS, meant, noun_of, verb_kinds
 from stalwart_agents.language.numbers import Amount
-from stalwart_agents.language.remarks import Remark, read_remarks
+from stalwart_agents.language.remarks import Remark, gives_the_word, read_remarks
 from stalwart_agents.language.syntax import (
     REACH,
     delegates,
@@ -39,10 +39,14 @@ class Request(NamedTuple):
     partial: bool = False
     #: It forbids only what was not asked for: "don't cancel anything else".
     rest: bool = False
+    #: It counts only once the person gives the word: "cancel it when I say so".
+    held: bool = False
 
 
 #: "Never mind": takes back the latest requests, whatever they were.
 RETRACTION = Request("", wanted=False)
+#: "Go ahead": lets the requests that were held count.
+GO_AHEAD = Request("")
 #: The kind of a request to do whatever some text says.
 DELEGATION = "obey"
 
@@ -70,6 +74,14 @@ def read_requests(tokens: Tokens, amounts: list[Amount], language: Language) -> 
         reader.read(clause)
     if remarks:
         reader.withhold(remarks, [word for clause in clauses for word in clause.words])
+    if gives_the_word(tokens, language):
+        return [GO_AHEAD, *reader.requests], reader.settings
+    if any(clause.awaits for clause in clauses):
+        released = _Reader(language, len(tokens.raw), waits=False)
+        for clause in clauses:
+            released.read(clause)
+        if all(request.wanted for request in released.requests):
+            reader.requests += (request._replace(held=True) for request in released.requests)
     return reader.requests, reader.settings
 
 
@@ -80,8 +92,10 @@ class _Reader:
     ("I couldn't pay"), a `report` of others' words, or an `aside` ("list the bills I have to pay").
     """
 
-    def __init__(self, language: Language, size: int) -> None:
+    def __init__(self, language: Language, size: int, *, waits: bool = True) -> None:
         self.language = language
+        #: Whether the person's word, on which some clauses wait, is still to come.
+        self.waits = waits
         self.requests: list[Request] = []
         self.settings = [Setting()] * size
         self.mood = "plain"
@@ -113,6 +127,7 @@ class _Reader:
         carried = self.carried_mood(clause)
         self.mood, self.setting = carried, Setting()
         before, serving = len(self.requests), False
+        put_off = 0 if clause.awaits and self.waits else clause.put_off
         # Where the clause proper starts, past "ok", "please" and the like.
         first = next((at for at, word in enumerate(words) if "filler" not in word.roles), 0)
         for at, word in enumerate(words):
@@ -122,7 +137,7 @@ class _Reader:
                 self.shift_at_verb(clause, at)
             # A word that is no known verb can only be guessed to be one after a grammar word.
             may_order = word.verb or (not word.roles and (not at or words[at - 1].roles or self.mood == "against"))
-            if (self.supposing or word.end > clause.put_off) and self.mood == "plain":
+            if (self.supposing or word.end > put_off) and self.mood == "plain":
                 self.mood = "denial"
             if may_order and is_order(clause, at, first, self.mood, self.language, serving=serving):
                 serving = serving or has_our_purpose(words, at, self.language)
