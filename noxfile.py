@@ -108,7 +108,8 @@ def install_tools(session: nox.Session, name: str) -> None:
 
 def pytest(session: nox.Session, *paths: str, env: dict[str, str] | None = None) -> None:
     """Run these tests, or what follows `--` on the command line. In CI, a skipped test fails the session."""
-    report = Path(session.create_tmp(), "report.xml")
+    # `create_tmp` would move TMPDIR into the checkout, which the user who runs PostgreSQL may be unable to enter.
+    report = Path(session.virtualenv.location, "report.xml")
     arguments = session.posargs or ["--numprocesses=auto", "--maxprocesses=8", *paths]
     session.run("pytest", f"--junitxml={report}", *arguments, env=NO_TELEMETRY | (env or {}))
     if os.environ.get("CI") == "true" and (skipped := ElementTree.parse(report).findall(".//testcase[skipped]")):
@@ -173,7 +174,7 @@ def pythons(session: nox.Session, environment: Environment) -> None:
 @each_environment
 def oldest(session: nox.Session, environment: Environment) -> None:
     """Run the tests on the oldest Python, with each dependency at its declared lower bound."""
-    bounds = Path(session.create_tmp(), "oldest.txt")
+    bounds = Path(session.virtualenv.location, "oldest.txt")
     lowest = (line.replace(">=", "==", 1) for line in environment.declared if ">=" in line)
     bounds.write_text("\n".join(lowest), encoding="utf-8")
     environment.install(session, "-r", str(bounds))
